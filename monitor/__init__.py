@@ -1,0 +1,1 @@
+"""Rolling model metrics, their worth and drift alerts, from Kafka to Prometheus."""

@@ -1,0 +1,1 @@
+"""What fires, and who is told."""

@@ -1,0 +1,1 @@
+"""Records become columns: paths, routing, types and formulas."""

@@ -1,0 +1,1 @@
+"""What is summed, and the figures that the sums give."""

@@ -1,0 +1,45 @@
+"""Values as bytes: MessagePack with NumPy arrays, behind a checksum."""
+
+from typing import Any
+
+import msgspec
+import numpy as np
+import xxhash
+
+_ARRAY = 1
+
+
+def _encode(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        parts = (value.dtype.str, value.shape, value.tobytes())
+        return msgspec.msgpack.Ext(_ARRAY, msgspec.msgpack.encode(parts))
+    if isinstance(value, np.generic):
+        return value.item()
+    raise TypeError(f"cannot store {type(value)}")
+
+
+def _decode(code: int, data: memoryview) -> Any:
+    dtype, shape, raw = msgspec.msgpack.decode(data, type=tuple[str, list[int], bytearray])
+    return np.frombuffer(raw, dtype).reshape(shape)
+
+
+_ENCODER = msgspec.msgpack.Encoder(enc_hook=_encode)
+_DECODER = msgspec.msgpack.Decoder(ext_hook=_decode)
+
+
+def pack(value: Any) -> bytes:
+    """Tuples come back as lists, except as keys, and dataclasses as dicts."""
+    body = _ENCODER.encode(value)
+    return xxhash.xxh3_64_digest(body) + body
+
+
+def unpack(data: bytes) -> Any:
+    body = memoryview(data)[8:]
+    if xxhash.xxh3_64_digest(body) != data[:8]:
+        raise ValueError("a stored value does not match its checksum")
+    return _DECODER.decode(body)
+
+
+def digest(definition: Any) -> str:
+    """A short name for a definition, which changes when the definition does."""
+    return xxhash.xxh3_64_hexdigest(msgspec.json.encode(definition, order="sorted"))
