@@ -1,0 +1,1 @@
+"""Events from Kafka: the readers, and what their offsets say about time and loss."""

@@ -1,0 +1,1 @@
+"""Real components for tests and benchmarks: Kafka, Prometheus, Alertmanager and the service itself."""
