@@ -1,0 +1,1 @@
+"""The language of formulas: its grammar, its types and its functions."""
