@@ -5,6 +5,16 @@ from typing import Any, Literal
 
 from monitor.times import iso
 
+BUILT_IN = (
+    "ModelDrift",
+    "ModelOutcomeDrift",
+    "ModelInputDrift",
+    "ModelEstimatedDrop",
+    "ModelSilent",
+    "ModelLabelsMissing",
+    "ModelEventsRejected",
+)
+
 
 @dataclass(frozen=True)
 class Transition:

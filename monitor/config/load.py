@@ -14,7 +14,7 @@ from monitor.config.base import KeyProblem
 from monitor.config.root import Config
 from monitor.errors import ConfigError
 
-MAX_VALUES = 1_000_000  # Aliases can make a small file stand for a huge one.
+MAX_VALUES = 300_000  # Aliases can make a small file stand for a huge one.
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)(?::-([^}]*))?\}")
 _PLAIN = {
     "null": r"~|null|Null|NULL|",

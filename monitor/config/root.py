@@ -8,13 +8,14 @@ from monitor.config.alerting import Alerting
 from monitor.config.base import Duration, Section
 from monitor.config.kafka import Kafka
 from monitor.config.model import Model, refuse_repeats
+from monitor.config.registry import SchemaRegistry
 from monitor.times import MINUTE
 
 
 class Limits(Section):
     record_bytes: int = Field(4 * 2**20, gt=0)
     nesting: int = Field(64, gt=0, le=500)
-    classes: int = Field(1000, ge=2, le=8000)
+    classes: int = Field(1000, ge=2, le=4000)
     segment_values: int = Field(100, gt=0, le=10_000)
     """Values kept apart in each segment; the rest fold into one."""
     series: int = Field(200_000, gt=0)
@@ -31,6 +32,7 @@ def split_address(address: str) -> tuple[str, int]:
 class Config(Section):
     kafka: Kafka | None = None
     """Needed by everything but `replay`."""
+    schema_registry: SchemaRegistry | None = None
     state_dir: Path = Path("state")
     listen: str = "127.0.0.1:9464"
     max_staleness: Duration = Field(5 * MINUTE, gt=0)

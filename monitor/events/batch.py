@@ -6,9 +6,17 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from monitor.columns import Array, Columns
+from monitor.errors import MonitorError
+from monitor.times import FOREVER
 
 Kind = Literal["prediction", "label"]
 Headers = Sequence[tuple[str, bytes | None]]
+
+NO_TIME = -FOREVER  # Other negative times are before 1970.
+
+
+class RegistryUnavailable(MonitorError):
+    """A schema could not be fetched. The records may be sound, so decode them again later."""
 
 
 class Records(Protocol):
@@ -40,11 +48,13 @@ class Batch:
       primary         bool
       prediction      float64 (binary: 1 or 0); multiclass: the class as folded text
       score           binary only
-      p:<class>       multiclass only, by folded class; all NaN in a row that has no sound probabilities
+      p:<class>       multiclass only, by folded class; all NaN in a row that has no sound probabilities;
+                      in any other row, NaN and an absent column mean 0
       segment:<name>  text, also for `version` and `variant`
       feature:<name>  where the value is a number, and `category:<name>`, text, where it is anything else
     Labels add:
       label           as `prediction`
+      segment:<name>  for a segment that is mapped under `labels.fields`
     """
 
     predictions: Columns = field(default_factory=dict)
@@ -61,6 +71,7 @@ class Rejection:
     reason: str  # One of a small fixed set, fit for a label.
     detail: str  # For a log line: names the field and never quotes the payload.
     model: str | None = None  # None: no model could read it.
+    kind: Kind | None = None
 
 
 @dataclass
@@ -68,3 +79,4 @@ class Decoded:
     batches: dict[str, Batch]  # By model; a model with nothing to hear is left out.
     rejections: list[Rejection]
     unrouted: Counter[str]  # Sound records that were for no model, by reason.
+    times: Array  # The time of an event in each record, or NO_TIME.

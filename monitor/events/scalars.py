@@ -1,6 +1,7 @@
 """What one value means as a number or as text. Columns take short cuts, but never to another answer."""
 
 import math
+from datetime import datetime
 from decimal import Decimal
 
 import msgspec
@@ -40,12 +41,23 @@ def to_text(value: object) -> str:
         return str(int(value)) if value == int(value) and abs(value) < 1e40 else repr(float(value))
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
+    if isinstance(value, datetime):
+        return value.isoformat().replace("+00:00", "Z")
     if isinstance(value, dict | list):
         try:
             return msgspec.json.encode(value, order="sorted").decode()
         except (TypeError, ValueError, RecursionError):
             return ""
     return "" if value is None else str(value)
+
+
+def to_id(value: object) -> bytes:
+    """Empty for what cannot be an id. A float past 2^53 has lost the digits that tell ids apart."""
+    if isinstance(value, bytes):
+        return value
+    if isinstance(value, bool | dict | list) or (isinstance(value, float) and abs(value) >= 2**53):
+        return b""
+    return to_text(value).encode(errors="surrogatepass")
 
 
 def is_missing(value: object) -> bool:

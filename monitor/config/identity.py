@@ -1,0 +1,46 @@
+"""Digests of what a model's state means, so that a changed config keeps all that means the same."""
+
+from monitor.config.model import Model
+from monitor.events.formula import ModelFormulas
+from monitor.state.codec import digest
+
+_EVENT = {
+    "id",
+    "timestamp",
+    "model",
+    "version",
+    "variant",
+    "shadow",
+    "prediction",
+    "score",
+    "probabilities",
+    "label",
+}
+
+
+def join_identity(model: Model, formulas: ModelFormulas) -> str:
+    """Changes when the same events would give other pairs. The model then starts afresh."""
+    deciding = (formulas.primary, formulas.observed_when, formulas.weight)
+    names = _EVENT.union(*(formula.inputs for formula in deciding if formula))
+    # Defaults are left out, so that a release which adds a setting does not change any digest.
+    parts = model.model_dump(
+        mode="json",
+        include={"task", "predictions", "labels", "threshold", "classes", "positive", "ordered", "timezone"},
+        exclude={"labels": {"lateness"}},
+        exclude_defaults=True,
+    )
+    for side in ("predictions", "labels"):
+        parts[side]["fields"] = {k: v for k, v in parts[side].get("fields", {}).items() if k in names}
+    return digest(parts)
+
+
+def column_meanings(model: Model, formulas: ModelFormulas) -> dict[str, str]:
+    """For each column that holds one of the user's fields, a digest of where it is read from."""
+    columns = [
+        *formulas.prediction_columns,
+        *formulas.label_columns,
+        *(f"segment:{name}" for name in model.segment_names),
+        *(f"feature:{name}" for name in model.features),
+    ]
+    sides = model.predictions.fields, model.labels.fields
+    return {column: digest([fields.get(column.partition(":")[2]) for fields in sides]) for column in columns}

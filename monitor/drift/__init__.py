@@ -1,0 +1,1 @@
+"""Tells when a model is worse than its baseline. docs/drift.md explains the method."""

@@ -1,0 +1,107 @@
+"""What a baseline is learned from: sums of losses by period and by size, kept on the shelf, not in memory."""
+
+import numpy as np
+
+from monitor.columns import Array, Columns, concat, length, take
+from monitor.drift.losses import distinct
+from monitor.state.store import Shelf
+from monitor.times import DAY, HOUR, MINUTE
+
+STEPS_A_DAY = DAY // MINUTE
+SLOTS = 7 * 24  # The hours of a week, from Thursday 00:00 UTC as in 1970.
+_DROPPED_BITS = 50  # Leaves a float's exponent and two bits: four bins to each doubling.
+_SETTLED = 50_000  # A part with this many rows is not merged again.
+
+
+def slot_of(time: Array) -> Array:
+    hour = time // HOUR
+    return hour - hour // SLOTS * SLOTS  # Several times quicker than %.
+
+
+def bin_of(x: Array) -> Array:
+    """Bins rise with x. They need no scale, so they can be filled before anything is known."""
+    if x.dtype == bool:
+        return x.astype(np.int64)
+    bins = np.abs(x).view(np.int64) >> _DROPPED_BITS
+    return np.where(x < 0, -bins, bins) if x.min() < 0 else bins
+
+
+def above(bin_: int) -> float:
+    """The upper edge of a bin."""
+    edge = float(np.int64((bin_ + 1 if bin_ >= 0 else -bin_) << _DROPPED_BITS).view(np.float64))
+    return edge if bin_ >= 0 else -edge
+
+
+def cell_of(losses: Columns) -> Array:
+    """A cell is the pairs of one day whose predictions were made in one hour of the week. Cells are in order."""
+    day = losses["step"] // STEPS_A_DAY
+    return day * SLOTS + slot_of(losses["time"] - (day + 1) * DAY)
+
+
+def day_and_slot(cell: Array) -> tuple[Array, Array]:
+    day = cell // SLOTS
+    return day, (cell + (day + 1) * 24) % SLOTS
+
+
+def tabulate(losses: Columns, period: Array) -> Columns:
+    """By period and bin: the rows, and sums named for what they multiply, such as w·w·x·d."""
+    x, d, w = losses["x"].astype(np.float64, copy=False), losses.get("d"), losses.get("w")
+    table, group = _groups(period, bin_of(losses["x"]))
+    factors, sums = {"x": x, "d": d, "w": w}, {"": np.bincount(group).astype(np.float64)}
+    for name in ("", "w", "wx", "wd", "ww", "wwxx", "wwxd", "wwdd"):
+        given = "".join(letter for letter in name if factors[letter] is not None)
+        if given not in sums:
+            product = factors[given[0]]
+            for letter in given[1:]:
+                product = product * factors[letter]  # type: ignore[operator]
+            sums[given] = np.bincount(group, product)
+        table[name or "rows"] = sums[given]
+    return table
+
+
+def _groups(period: Array, bins: Array) -> tuple[Columns, Array]:
+    if bins.min() < 0 or bins.max() > 1:
+        names, bins = distinct(bins)
+    else:
+        names = np.arange(2)
+    keys, group = distinct(period * len(names) + bins)
+    return {"period": keys // len(names), "bin": names[keys % len(names)]}, group
+
+
+def merged(tables: list[Columns]) -> Columns:
+    both = concat(tables)
+    if len(tables) < 2:
+        return both
+    table, group = _groups(both.pop("period"), both.pop("bin"))
+    return table | {name: np.bincount(group, column) for name, column in both.items()}
+
+
+class Table:
+    """A table in parts, each several times the next, so that adding a minute rewrites little."""
+
+    def __init__(self, shelf: Shelf, sizes: list[int]) -> None:
+        self._shelf, self.sizes = shelf, sizes
+
+    def add(self, table: Columns) -> None:
+        while self.sizes and self.sizes[-1] <= min(2 * length(table), _SETTLED):
+            self.sizes.pop()
+            table = merged([self._shelf.get(str(len(self.sizes))), table])
+            self._shelf.delete(str(len(self.sizes)))
+        self._shelf.put(str(len(self.sizes)), table)
+        self.sizes.append(length(table))
+
+    def read(self) -> Columns:
+        return merged([self._shelf.get(str(i)) for i in range(len(self.sizes))])
+
+    def clear(self) -> None:
+        self._shelf.clear()
+        self.sizes = []
+
+
+def of_days(cells: Columns, before: int, left_out: list[list[int]]) -> Columns:
+    """The cells of the days before this one, apart from the days that the periods, in steps, touch."""
+    day = cells["period"] // SLOTS
+    kept = day < before
+    for start, end in left_out:
+        kept &= (day < start // STEPS_A_DAY) | (day > end // STEPS_A_DAY)
+    return take(cells, kept)

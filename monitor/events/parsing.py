@@ -1,0 +1,146 @@
+"""JSON records become values. Each is parsed by itself, so a broken one can harm no other."""
+
+import json
+import re
+from collections import defaultdict, deque
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from monitor.config.root import Limits
+from monitor.events.paths import Operator, Origin, Path, Step
+from monitor.events.steps import attribute
+from monitor.events.values import Values
+
+_MAX_KEYS = 128  # With more, most are other models' keys, and a dict is cheaper than so many empty slots.
+_CHUNK = 256  # Records that are scanned at a time, so that they stay in the cache.
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+
+
+class Shape:
+    """The parts of an object that some path needs. The parser skips the others without building them."""
+
+    def __init__(self, paths: Collection[Path]) -> None:
+        below: dict[str, list[Path]] = defaultdict(list)
+        unwrapped = [path[1:] for path in paths if path[:1] == (Operator.CONNECT,)]
+        wanted = [path for path in paths if path[:1] != (Operator.CONNECT,)] + unwrapped
+        self.whole = not all(path and isinstance(path[0], str) for path in wanted)
+        for key, *rest in () if self.whole else wanted:
+            below[str(key)].append(tuple(rest))
+        raw = bool(unwrapped) and "schema" not in below
+        if unwrapped:
+            below["payload"], below["schema"] = [()], [()]
+        self.whole |= len(below) > _MAX_KEYS or any(re.search(r'[\\"\0-\x1f\ud800-\udfff]|^\d+$', k) for k in below)
+        self.keys = {} if self.whole else {key: Shape(rest) for key, rest in below.items()}
+        self.type: Any = Any
+        if self.keys:
+            types = {key: shape.type for key, shape in self.keys.items()} | ({"schema": msgspec.Raw} if raw else {})
+            fields = [(attribute(key), type_, None) for key, type_ in types.items()]
+            names = {attribute(key): key for key in types}
+            self.struct = msgspec.defstruct("Record", fields, rename=names, gc=False)
+            self.type = self.struct | list | str | int | float | bool | None
+
+
+class _Parsed(Values):
+    """Values that were parsed to a shape, and so can be split into all their keys at once."""
+
+    def __init__(self, items: list[Any], shape: Shape) -> None:
+        super().__init__(items)
+        self._shape = shape
+
+    @cached_property
+    def _split(self) -> tuple[list[Any], list[int]]:
+        """The values of all keys, record after record, and the rows that are not of the shape."""
+        cells: list[Any] = []
+        odd, items = [], iter(self.items)
+        width = len(self._shape.keys)
+        while True:
+            try:
+                deque(map(cells.extend, map(msgspec.structs.astuple, items)), 0)
+                return cells, odd
+            except TypeError:
+                odd.append(len(cells) // width)
+                cells += [None] * width
+
+    def step(self, step: Step) -> Values:
+        keys = self._shape.keys
+        if self.absent or step not in keys:
+            return super().step(step)
+        cells, odd = self._split
+        column = cells[list(keys).index(step) :: len(keys)]
+        for row, value in zip(odd, Values([self.items[row] for row in odd]).step(step).items, strict=True):
+            column[row] = value
+        return _Parsed(column, keys[step])
+
+
+class JsonParser:
+    def __init__(self, paths: Collection[Path], limits: Limits) -> None:
+        self._shape = Shape([path[1:] for path in paths if path[0] is Origin.VALUE])
+        self._limits = limits
+        # Any other value than an object takes the slow way, which tells whether it can be a record.
+        self._decode = msgspec.json.Decoder(self._shape.struct if self._shape.keys else dict).decode
+        self._bare = any(len(path) == 1 or not isinstance(path[1], str) for path in paths if path[0] is Origin.VALUE and path[1:2] != (Operator.CONNECT,))
+
+    def parse(self, records: Sequence[bytes]) -> tuple[list[Any], dict[int, str]]:
+        """The sound records' values, and why each of the others was refused."""
+        refused = self._past_limits(records)
+        rest = iter([b"" if i in refused else record for i, record in enumerate(records)] if refused else records)
+        items: list[Any] = []
+        faults: dict[int, str] = {}
+        while True:
+            try:
+                items.extend(map(self._decode, rest))  # On a failure, keeps what came before it.
+                return items, faults
+            except (ValueError, RecursionError):
+                i = len(items) + len(faults)
+                if reason := refused.get(i) or self._second_look(records[i], items):
+                    faults[i] = reason
+
+    def values(self, items: list[Any]) -> Values:
+        return _Parsed(items, self._shape)
+
+    def _second_look(self, record: bytes, items: list[Any]) -> str | None:
+        """Python's own parser takes NaN, huge numbers, lone surrogates and a byte-order mark."""
+        try:
+            value = json.loads(record.decode("utf-8-sig"))
+        except (ValueError, RecursionError):
+            if not self._bare or record.lstrip()[:1] in (b"{", b"[", b"\0") or not _is_text(record):
+                return "needs_registry" if record[0] == 0 and record[1:2] == b"\0" else "not_json"
+            value = record.decode()
+        if not isinstance(value, dict) and not self._bare:
+            return "not_object"
+        items.append(value)
+        return None
+
+    def _past_limits(self, records: Sequence[bytes]) -> dict[int, str]:
+        size, depth = self._limits.record_bytes, self._limits.nesting
+        refused = {}
+        for start in range(0, len(records), _CHUNK):
+            chunk = records[start : start + _CHUNK]
+            longest = max(map(len, chunk))
+            if longest <= size and (longest <= 2 * depth or not _crowded(b"".join(chunk), depth, longest)):
+                continue
+            for i, record in enumerate(chunk, start):
+                if len(record) > size:
+                    refused[i] = "too_large"
+                elif record.count(b"{") + record.count(b"[") > depth and _depth(record) > depth:
+                    refused[i] = "too_deep"
+        return refused
+
+
+def _is_text(record: bytes) -> bool:
+    return record.decode(errors="ignore").encode() == record
+
+
+def _crowded(text: bytes, count: int, span: int) -> bool:
+    """Whether some `span` bytes open more than `count` brackets."""
+    opens = ((np.frombuffer(text, np.uint8) | 32) == ord("{")).nonzero()[0]  # `[` differs from `{` in one bit.
+    return len(opens) > count and (opens[count:] - opens[:-count]).min() < span
+
+
+def _depth(record: bytes) -> int:
+    marks = np.frombuffer(_STRING.sub(b"", record), np.uint8) | 32
+    return int(((marks == ord("{")).astype(np.int32) - (marks == ord("}"))).cumsum().max(initial=0))

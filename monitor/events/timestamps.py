@@ -1,0 +1,108 @@
+"""Timestamps become microseconds, or NO_TIME where they cannot be read."""
+
+import email.utils
+import math
+import re
+from datetime import date, datetime
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+
+from monitor.columns import Array
+from monitor.events.batch import NO_TIME
+from monitor.events.scalars import to_number, to_text
+from monitor.times import SECOND, from_datetime
+
+# Outside these lie the dates by which programs say "none": 0001-01-01 and 9999-12-31.
+EARLIEST, LATEST = from_datetime(datetime(1000, 1, 1)), from_datetime(datetime(9000, 1, 1))
+
+_UNITS = np.array([1e11, 1e14, 1e17])  # Where epoch seconds end, then milliseconds, then microseconds.
+_SCALES = np.array([SECOND, 1000, 1, 1])
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[ t]+(\d\d?)(:.*?))?(?: ?(utc|gmt|z))?(?:\[.*\])?", re.I)
+
+
+class Calendar(NamedTuple):
+    """How an input's timestamps are to be read."""
+
+    timezone: str = "UTC"
+    format: str | None = None
+
+
+def from_epochs(numbers: Array) -> Array:
+    """From int64 or float64, in the unit that each one's magnitude implies."""
+    size = np.abs(numbers.astype(float))
+    sound = size < 9e18
+    unit = _UNITS.searchsorted(size, "right")
+    scale, numbers = _SCALES[unit], np.where(sound, numbers, 0)
+    times = numbers.astype(np.int64) * scale
+    if numbers.dtype.kind == "f":
+        times += np.rint((numbers - np.trunc(numbers)) * scale).astype(np.int64)
+    if unit.max(initial=0) == 3:
+        times = np.where(unit == 3, times // 1000, times)
+    return in_range(np.where(sound, times, NO_TIME))
+
+
+def in_range(times: Array) -> Array:
+    return np.where((times >= EARLIEST) & (times < LATEST), times, NO_TIME)
+
+
+def from_datetimes(moments: pl.Series, calendar: Calendar) -> Array:
+    if moments.dtype.time_zone is None and calendar.timezone != "UTC":  # type: ignore[attr-defined]
+        moments = moments.dt.replace_time_zone(calendar.timezone, ambiguous="earliest", non_existent="null")
+    return in_range(moments.dt.epoch("us").fill_null(NO_TIME).to_numpy())
+
+
+def from_texts(texts: pl.Series, calendar: Calendar) -> Array:
+    """Reads the texts that are spelled like the first, if that is a common way. `to_time` reads the rest."""
+    first = texts.drop_nulls().first()
+    if isinstance(first, str):
+        if re.fullmatch(r"-?[0-9]+", first):
+            whole = texts.cast(pl.Int64, strict=False)
+            return from_epochs(whole.fill_null(2**63 - 1).to_numpy())
+        if re.fullmatch(r"-?[0-9]+\.[0-9]+", first):
+            numbers = texts.cast(pl.Float64, strict=False).to_numpy()
+            return from_epochs(np.where(np.abs(numbers) < 2**53, numbers, np.nan))
+        if iso := re.fullmatch(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d(?:\.\d+)?(Z|[-+]\d\d:?\d\d)?)?", first):
+            pattern = "%+" if iso[2] else f"%Y-%m-%d{iso[1]}%H:%M:%S%.f" if iso[1] else "%Y-%m-%d"
+            moments = texts.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
+            return from_datetimes(moments, calendar)
+    return np.full(len(texts), NO_TIME)
+
+
+def to_time(value: object, calendar: Calendar) -> int:
+    if isinstance(value, bool):
+        return NO_TIME
+    if isinstance(value, date):
+        moment = value if isinstance(value, datetime) else datetime(value.year, value.month, value.day)
+    else:
+        text = to_text(value).strip()
+        try:
+            if calendar.format:
+                moment = datetime.strptime(text, calendar.format)
+            elif not math.isnan(number := to_number(text)) and text[-1].isdigit():
+                whole = text.lstrip("-").isdigit() and abs(number) < 9e18
+                return int(from_epochs(np.array([int(text) if whole else number]))[0])
+            else:
+                moment = _parse(text)
+        except (ValueError, OverflowError):
+            return NO_TIME
+    time = from_datetime(moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(calendar.timezone)))
+    return time if EARLIEST <= time < LATEST else NO_TIME
+
+
+def _parse(text: str) -> datetime:
+    """ISO 8601, its near misses, and the dates of mail and HTTP: those that can mean only one thing."""
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        if len(text) > 100:
+            raise
+    if found := _YEAR_FIRST.fullmatch(text):
+        year, month, day, hour, rest, utc = found.groups()
+        clock = f"{hour or '':0>2}{rest or ':00'}{'Z' if utc else ''}".replace(" ", "")
+        return datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2}T{clock}")
+    if re.fullmatch(r"\w{3}, \d\d? \w{3} \d{4} \d\d:\d\d:\d\d (GMT|\+\d{4}|-(?!0000)\d{4})", text):
+        return email.utils.parsedate_to_datetime(text)
+    raise ValueError(text)

@@ -1,0 +1,215 @@
+"""What a path leads to in each record of a batch, and its conversion to a column.
+
+`Values` holds Python objects, and defines every conversion by a function of one value. Its short cuts, and
+those of `SeriesValues` for the typed columns of files, give the same answers sooner.
+"""
+
+import operator
+import struct
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from monitor.columns import Array
+from monitor.events import timestamps
+from monitor.events.batch import NO_TIME
+from monitor.events.paths import Path, Step
+from monitor.events.scalars import is_missing, to_id, to_number
+from monitor.events.steps import follow
+from monitor.events.timestamps import Calendar
+
+
+class Values:
+    def __init__(self, items: list[Any]) -> None:
+        self.items = items
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    @cached_property
+    def absent(self) -> bool:
+        """No record has it."""
+        items = self.items
+        return not items or (items[0] is None and items[-1] is None and items.count(None) == len(items))
+
+    def take(self, rows: Array) -> "Values":
+        return Values([None] * len(rows) if self.absent else list(map(self.items.__getitem__, rows.tolist())))
+
+    def step(self, step: Step) -> "Values":
+        if self.absent:
+            return self
+        if type(step) is str:
+            with suppress(TypeError):
+                return Values(list(map(dict.get, self.items, repeat(step))))
+        elif type(step) is int:
+            with suppress(TypeError, IndexError):
+                return Values(list(map(list.__getitem__, self.items, repeat(step))))
+        return Values([follow(item, step) for item in self.items])
+
+    def flattened(self, path: Path) -> "Values | None":
+        """The column that is named like the whole path, if these are the rows of a table."""
+        return None
+
+    def present(self) -> Array:
+        if self.absent:
+            return np.zeros(len(self), bool)
+        return np.array([item is not None and not is_missing(item) for item in self.items], bool)
+
+    def otherwise(self, other: "Values") -> "Values":
+        """These values, and the other's where these are null."""
+        if self.absent or other.absent:
+            return other if self.absent else self
+        return Values([b if a is None else a for a, b in zip(self.items, other.items, strict=True)])
+
+    def numbers(self) -> Array:
+        if self.absent:
+            return np.full(len(self), np.nan)
+        try:
+            numbers = self._packed("d")
+        except (struct.error, OverflowError):
+            numbers = np.array([x if type(x) is float else np.nan if x is None else to_number(x) for x in self.items])
+        return np.where(np.isinf(numbers), np.nan, numbers)
+
+    def ids(self) -> list[bytes]:
+        with suppress(TypeError, UnicodeError):
+            return list(map(str.encode, self.items))
+        if self._types == {int}:
+            return list(map(b"%d".__mod__, self.items))
+        return [x.encode() if type(x) is str and x.isascii() else to_id(x) for x in self.items]
+
+    def times(self, calendar: Calendar) -> Array:
+        times = np.full(len(self), NO_TIME)
+        if self.absent:
+            return times
+        if calendar.format is None:
+            times = self._common_times(calendar)
+        elif calendar.format == "epoch":
+            return Values(self.items).times(calendar._replace(format=None))
+        if len(rest := (times == NO_TIME).nonzero()[0]):
+            times[rest] = self.take(rest).map(lambda value: timestamps.to_time(value, calendar), np.int64)
+        return times
+
+    def map(self, function: Callable[[Any], Any], dtype: Any) -> Array:
+        """Calls the function once for each distinct value."""
+        distinct, codes = self.distinct
+        return np.array([function(value) for value in distinct], dtype)[codes]
+
+    @cached_property
+    def distinct(self) -> tuple[list[Any], Array]:
+        """The distinct values, and each record's position among them."""
+        items = keys = self.items
+        if len(items) < 2 or self.absent:
+            return items[:1], np.zeros(len(items), np.intp)
+        try:
+            seen = set(items)
+            if (0 in seen or 1 in seen) and bool in self._types and self._types & {int, float}:
+                raise TypeError  # Python takes True for 1.
+            distinct = unique = list(seen)
+        except TypeError:
+            keys = [(id(x),) if isinstance(x, bool | dict | list) else x for x in items]
+            first = dict(zip(keys, items, strict=True))
+            unique, distinct = list(first), list(first.values())
+        if len(unique) == 1:
+            return distinct, np.zeros(len(items), np.intp)
+        codes = operator.itemgetter(*keys)(dict(zip(unique, range(len(unique)), strict=True)))
+        return distinct, np.frombuffer(bytes(codes), np.uint8) if len(unique) <= 256 else np.array(codes)
+
+    @cached_property
+    def _types(self) -> set[type]:
+        return set(map(type, self.items))
+
+    def _packed(self, code: str) -> Array:
+        return np.frombuffer(struct.pack(f"{len(self)}{code}", *self.items), code)
+
+    def _common_times(self, calendar: Calendar) -> Array:
+        items = self.items
+        if isinstance(next(item for item in items[len(items) // 2 :] + items if item is not None), str):
+            try:
+                texts = pl.Series(items, dtype=pl.String)
+            except (TypeError, ValueError):
+                texts = pl.Series([x if type(x) is str and x.isascii() else None for x in items], dtype=pl.String)
+            return timestamps.from_texts(texts, calendar)
+        try:
+            numbers = self._packed("q")
+        except struct.error:
+            numbers = self.numbers()
+            if (np.abs(numbers) >= 2**53).any():  # Nanoseconds, which only whole numbers hold exactly.
+                numbers = np.array([x if type(x) is int and abs(x) < 2**63 else 0 for x in items])
+        # True and false pass for 1 and 0 here, so those are left for a closer look.
+        return np.where((numbers == 0) | (numbers == 1), NO_TIME, timestamps.from_epochs(numbers))
+
+
+class SeriesValues(Values):
+    def __init__(self, series: pl.Series) -> None:
+        if isinstance(series.dtype, pl.Categorical | pl.Enum):
+            series = series.cast(pl.String)
+        self.series = series.arr.to_list() if isinstance(series.dtype, pl.Array) else series
+        self._text = series.dtype == pl.String
+
+    def __len__(self) -> int:
+        return len(self.series)
+
+    @cached_property
+    def items(self) -> list[Any]:  # type: ignore[override]
+        return self.series.to_list()
+
+    @cached_property
+    def absent(self) -> bool:
+        return self.series.null_count() == len(self)
+
+    def take(self, rows: Array) -> Values:
+        return SeriesValues(self.series.gather(rows))
+
+    def step(self, step: Step) -> Values:
+        dtype = self.series.dtype
+        if isinstance(dtype, pl.Struct) and isinstance(step, str):
+            known = step in self.series.struct.fields
+            return SeriesValues(self.series.struct.field(step)) if known else Values([None] * len(self))
+        if isinstance(dtype, pl.List) and isinstance(step, int):
+            return SeriesValues(self.series.list.get(step, null_on_oob=True))
+        return super().step(step)
+
+    def present(self) -> Array:
+        if self._text:
+            return (self.series.str.strip_chars() != "").fill_null(False).to_numpy()
+        return (self.series.fill_nan(None) if self.series.dtype.is_float() else self.series).is_not_null().to_numpy()
+
+    def numbers(self) -> Array:
+        if not (self._text or self.series.dtype.is_numeric() or self.series.dtype == pl.Boolean):
+            return np.full(len(self), np.nan)
+        cast = self.series.cast(pl.Float64, strict=False)
+        numbers = cast.to_numpy()
+        numbers = np.where(np.isinf(numbers), np.nan, numbers)
+        if cast.null_count() > self.series.null_count():
+            rest = np.isnan(numbers).nonzero()[0]
+            numbers[rest] = self.take(rest).map(to_number, float)
+        return numbers
+
+    def ids(self) -> list[bytes]:
+        if self._text or self.series.dtype.is_integer():
+            return self.series.cast(pl.String).fill_null("").cast(pl.Binary).to_list()
+        return super().ids()
+
+    @cached_property
+    def distinct(self) -> tuple[list[Any], Array]:
+        if self._text:
+            unique = self.series.unique().drop_nulls()
+            codes = self.series.cast(pl.Enum(unique)).to_physical().cast(pl.UInt32).fill_null(len(unique))
+            return [*unique.to_list(), None], codes.to_numpy()
+        return Values(self.items).distinct
+
+    def _common_times(self, calendar: Calendar) -> Array:
+        dtype = self.series.dtype
+        if self._text:
+            return timestamps.from_texts(self.series, calendar)
+        if isinstance(dtype, pl.Datetime | pl.Date):
+            moments = self.series if isinstance(dtype, pl.Datetime) else self.series.cast(pl.Datetime("us"))
+            return timestamps.from_datetimes(moments, calendar)
+        if dtype.is_integer():
+            return timestamps.from_epochs(self.series.cast(pl.Int64, strict=False).fill_null(2**63 - 1).to_numpy())
+        return timestamps.from_epochs(self.numbers()) if dtype.is_float() else np.full(len(self), NO_TIME)

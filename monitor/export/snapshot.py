@@ -1,0 +1,38 @@
+"""All that is shown of one model at one moment. Nothing in it changes once it is made."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from monitor.alerts.transition import Transition
+from monitor.config.model import Model
+from monitor.export.series import Samples
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    model: Model
+    clock: int | None
+    samples: tuple[Samples, ...]
+    firing: tuple[Transition, ...]
+    stale: bool = False  # The clock is too far behind for the window gauges to be shown.
+    details: Mapping[str, Any] = field(default_factory=dict)  # What is no series, as JSON values.
+
+    @cached_property
+    def _by_family(self) -> dict[str, list[Samples]]:
+        found = defaultdict(list)
+        for samples in self.samples:
+            found[samples.family.name].append(samples)
+        return found
+
+    def select(self, family: str, /, **wanted: str) -> Iterator[tuple[dict[str, str], float]]:
+        """The series of a family that have these labels."""
+        for samples in self._by_family.get(family, ()):
+            for labels, value in samples:
+                if all(pair in labels for pair in wanted.items()):
+                    yield dict(labels), value
+
+    def value(self, family: str, /, **labels: str) -> float | None:
+        return next((value for _, value in self.select(family, **labels)), None)

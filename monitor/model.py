@@ -1,0 +1,153 @@
+"""One model, from decoded events to a snapshot. It knows no Kafka, HTTP or wall clock."""
+
+from collections.abc import Iterator
+
+from monitor.alerts.habits import HabitWatcher
+from monitor.alerts.roster import Roster
+from monitor.alerts.thresholds import Threshold, part_of
+from monitor.alerts.transition import Status, Transition
+from monitor.changes import Changes, Watcher
+from monitor.config.identity import column_meanings, join_identity
+from monitor.config.model import Model
+from monitor.config.root import Limits
+from monitor.drift.watcher import DriftWatcher
+from monitor.events.batch import Batch, Rejection
+from monitor.events.formula import ModelFormulas
+from monitor.export.snapshot import Snapshot
+from monitor.join.classes import Classes
+from monitor.join.intake import Intake
+from monitor.join.join import Interval, Join
+from monitor.metrics.gauges import Gauges
+from monitor.metrics.measures import Measures
+from monitor.metrics.view import Facts
+from monitor.state.store import Shelf
+from monitor.times import FOREVER, MINUTE
+from monitor.windows.windows import Windows
+
+
+class ModelPipeline:
+    def __init__(self, config: Model, limits: Limits, shelf: Shelf) -> None:
+        self.config, self.shelf = config, shelf
+        formulas = ModelFormulas(config)
+        self._identity, self._meanings = join_identity(config, formulas), column_meanings(config, formulas)
+        saved = shelf.get("model") or {}
+        self.roster = Roster(saved.get("firing"))
+        if saved and saved["identity"] != self._identity:
+            self.roster.retire(keep=(), time=saved["clock"])
+            shelf.clear()
+            saved = {}
+        self.clock: int | None = saved.get("clock")
+        self._gaps: list[Interval] = [(start, end) for start, end in saved.get("gaps", ())]
+
+        pinned = {part for alert in config.alerts if (part := part_of(alert))}
+        self.windows = Windows(config, shelf.shelf("windows"), self._meanings, limits.segment_values, pinned)
+        classes = Classes(config, saved.get("classes"), limits.classes)
+        self.measures = Measures(config, formulas, self._meanings, classes, Facts(**saved.get("facts", {})))
+        new_columns = {name for name, _ in self._meanings.items() - saved.get("meanings", {}).items()}
+        self.measures.start_outcomes(self.windows.latest + 1, new_columns)
+        self._join = Join(config.labels, classes.default(), shelf.shelf("join"), self._meanings)
+        self._intake = Intake(self._join, self.measures, saved.get("counts"))
+
+        self._habits = HabitWatcher(config, shelf.shelf("habits"))
+        self._watchers: list[Watcher] = [self._habits]
+        if config.drift is not False:
+            self._watchers.append(DriftWatcher(config, shelf.shelf("drift")))
+        else:
+            shelf.shelf("drift").clear()
+        self._thresholds = [
+            Threshold(alert, self.measures, self.windows, saved.get("thresholds", {}).get(alert.name))
+            for alert in config.alerts
+        ]
+        redefined = {threshold.alert.name for threshold in self._thresholds if not threshold.firing}
+        self.roster.retire(keep={status.alert for status in self._statuses()} - redefined, time=self.clock)
+
+        self._version = 0  # Grows with whatever changes a snapshot, apart from the windows and the clock.
+        self._snapshot: tuple[object, Snapshot] | None = None
+        self._saved: object = None
+
+    @property
+    def firing(self) -> dict[str, Transition]:
+        return self.roster.firing
+
+    def ingest(self, batch: Batch, wall: int | None = None) -> list[Rejection]:
+        changes, rejections = self._intake.take(batch, wall)
+        self._observe(changes)
+        return rejections
+
+    def _observe(self, changes: Changes) -> None:
+        self.windows.add(changes.predictions, self.measures.collect_predictions)
+        self.windows.add(changes.pairs, self.measures.collect_pairs)
+        for watcher in self._watchers:
+            watcher.observe(changes)
+        self._version += 1
+
+    def labels_lost(self, start: int, end: int) -> None:
+        """Labels of this time may never reach us, so silence in it is no default label."""
+        if (start, end) not in self._gaps:
+            self._gaps.append((start, end))
+            self._version += 1
+
+    def advance(self, clock: int, *, passing: bool = False) -> list[Transition]:
+        """Moves the clock. If it is only `passing` this time, limits are judged at step boundaries alone."""
+        start = -FOREVER if self.clock is None else self.clock
+        self.clock = clock = max(clock, start)
+        transitions = self._habits.advance(clock)
+        self._gaps = [gap for gap in self._gaps if gap[1] >= self._join.late_before]
+        for pairs in self._join.advance(clock, sorted([*self._gaps, *self._habits.outages()])):
+            self._observe(Changes(pairs=self.measures.prepare(pairs, "pairs")))
+        for watcher in self._watchers[1:]:
+            transitions += watcher.advance(clock)
+        for threshold in self._thresholds:
+            transitions += threshold.look_back(start, clock)
+        self.windows.advance(clock)
+        for threshold in () if passing else self._thresholds:
+            transitions += threshold.look_now(clock)
+        transitions.sort(key=lambda transition: transition.time)
+        self.roster.apply(transitions)
+        self._version += bool(transitions)
+        return transitions
+
+    def _statuses(self) -> Iterator[Status]:
+        for watcher in self._watchers:
+            yield from watcher.statuses()
+        for threshold in self._thresholds:
+            yield threshold.status()
+
+    def _moment(self) -> object:
+        """While this stays the same, nothing has happened that is worth showing or saving."""
+        return self._version, self.windows.version, self._join.remembered, self.clock and self.clock // MINUTE
+
+    def snapshot(self, stale: bool = False) -> Snapshot:
+        if not stale:
+            self.windows.flush()
+        moment = self._moment(), stale, [threshold.evaluable for threshold in self._thresholds]
+        if self._snapshot is None or self._snapshot[0] != moment:
+            samples = [*self._intake.samples(), *self.roster.samples(self._statuses())]
+            for watcher in self._watchers:
+                samples += watcher.samples()
+            if not stale and self.clock is not None:
+                samples += Gauges(self.measures, self.windows, self.clock).samples()
+            firing = tuple(self.firing.values())
+            self._snapshot = moment, Snapshot(self.config, self.clock, tuple(samples), firing, stale)
+        return self._snapshot[1]
+
+    def save(self) -> None:
+        self.windows.save()
+        if self._saved == self._moment():
+            return
+        self._join.save()
+        for watcher in self._watchers:
+            watcher.save()
+        state = {
+            "identity": self._identity,
+            "meanings": self._meanings,
+            "clock": self.clock,
+            "gaps": self._gaps,
+            "classes": self.measures.classes.to_save(),
+            "facts": self.measures.facts,
+            "counts": self._intake.to_save(),
+            "firing": list(self.firing.values()),
+            "thresholds": {threshold.alert.name: threshold.to_save() for threshold in self._thresholds},
+        }
+        self.shelf.put("model", state)
+        self._saved = self._moment()

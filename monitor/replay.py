@@ -1,0 +1,41 @@
+"""Runs the pipeline over files, as if their events had come live."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from monitor.alerts.transition import Transition
+from monitor.config.root import Config
+from monitor.export.snapshot import Snapshot
+from monitor.pipeline import Pipeline
+from monitor.sources.files import read_in_time_order
+from monitor.state.store import Store
+
+
+@dataclass(frozen=True)
+class Replayed:
+    snapshots: list[Snapshot]
+    transitions: list[Transition]
+
+
+def replay(
+    config: Config,
+    inputs: Sequence[tuple[str, Path]],
+    at: int | None = None,
+    progress: Callable[[str, float], None] | None = None,
+) -> Replayed:
+    """`at` is "now"; by default just after the last event."""
+    transitions: list[Transition] = []
+    with Store() as store:
+        models, end = Pipeline(config, store).models, at
+        for piece in read_in_time_order(config, list(inputs), at, progress):
+            end = piece.end
+            for name, model in models.items():
+                if name in piece.batches:
+                    model.ingest(piece.batches[name])
+                transitions += model.advance(end, passing=True)
+        if (now := end if at is None else at) is not None:
+            for model in models.values():
+                transitions += model.advance(now)
+        transitions.sort(key=lambda transition: transition.time)
+        return Replayed([model.snapshot() for model in models.values()], transitions)

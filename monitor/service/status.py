@@ -1,0 +1,62 @@
+"""All that the service shows at one moment. HTTP threads read it, and nothing changes it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from monitor.config.root import Config
+from monitor.export.snapshot import Snapshot
+
+ProblemKind = Literal["broker", "topic", "gap", "delivery", "dead_letters", "config", "clock"]
+
+
+@dataclass(frozen=True)
+class Problem:
+    kind: ProblemKind
+    message: str  # What is wrong and what to do, in whole sentences, with no secret in it.
+    topic: str | None = None  # None: it concerns every model.
+
+
+@dataclass(frozen=True)
+class TopicStatus:
+    """Gaps are counted for the life of the state; the other counts begin with the process."""
+
+    partitions: int | None = None  # 0: the topic does not exist. None: not known.
+    lag: int | None = None  # Offsets still to read. None: not known.
+    paused: bool = False  # It cannot be read or decoded just now.
+    records: int = 0
+    unrouted: Mapping[str, int] = field(default_factory=dict)  # Sound, but for no model; by reason.
+    rejected: Mapping[str, int] = field(default_factory=dict)  # Records with something set aside; by reason.
+    gaps: Mapping[str, int] = field(default_factory=dict)  # By reason.
+    last_gap: int | None = None
+
+
+@dataclass(frozen=True)
+class TargetStatus:
+    name: str  # Its place in the config, such as alertmanagers[0]: a URL may be a secret.
+    sent: int
+    failures: int
+    dropped: int
+    waiting: int
+    problem: str | None
+
+
+@dataclass(frozen=True)
+class Status:
+    """Times are wall times, in microseconds."""
+
+    config: Config
+    time: int
+    ready: bool = False  # The state has been restored.
+    snapshots: tuple[Snapshot, ...] = ()
+    clocks: Mapping[str, int | None] = field(default_factory=dict)  # By model; newer than the snapshots'.
+    broker_reachable: bool | None = None  # None: the first attempt is not over.
+    topics: Mapping[str, TopicStatus] = field(default_factory=dict)
+    problems: tuple[Problem, ...] = ()
+    targets: tuple[TargetStatus, ...] = ()
+    dead_letters: Mapping[str, int] = field(default_factory=dict)  # `written` and `dropped`.
+    checkpointed: int | None = None
+    checkpoint_seconds: float | None = None
+    state_free_bytes: int | None = None
+    reload_ok: bool = True
+    config_loaded: int | None = None

@@ -1,0 +1,148 @@
+"""Numbers the groups that are summed apart: the model's total, and each value of each segment."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from monitor.columns import Array, Columns
+from monitor.times import FOREVER
+from monitor.windows.sums import Members
+from monitor.windows.tally import GROUP_BITS
+
+TOTAL = 0
+OTHER = b"(other)"
+MISSING = b"\x01"  # Stored for an event without the field. An empty value is in no group at all.
+WITH_SHADOWS = ("version", "variant")
+
+
+@dataclass
+class Segment:
+    meaning: str
+    since: int  # A segment that was added later holds nothing from before.
+    other: int  # The group of the values that have no place.
+    folded_until: int = -FOREVER  # Nothing later has been summed under `other`.
+    places: dict[bytes, int] = field(default_factory=dict)
+
+
+def eligible(name: str, events: Columns) -> Array:
+    """Which events may count in this segment."""
+    present = events[f"segment:{name}"] != b""
+    return present if name in WITH_SHADOWS else present & events["primary"]
+
+
+class Groups:
+    def __init__(
+        self,
+        saved: dict[str, Any] | None,
+        meanings: Mapping[str, str],
+        since: int,
+        limit: int,
+        pinned: set[tuple[str, bytes]],
+    ) -> None:
+        """`pinned` values, which alerts name, always get a place."""
+        saved = saved or {"segments": {}, "free": [], "after": [-FOREVER], "last": [-FOREVER]}
+        self._limit, self._pinned = limit, pinned
+        self._free: list[int] = saved["free"]
+        # By group. An event up to `after` may be under `other`, and must be taken back from there.
+        self._after, self._last = np.array(saved["after"]), np.array(saved["last"])
+        self.segments: dict[str, Segment] = {}
+        for name, meaning in meanings.items():
+            kept = saved["segments"].get(name)
+            same = kept and kept["meaning"] == meaning
+            self.segments[name] = Segment(**kept) if same else Segment(meaning, since, self._new(-FOREVER))
+        self._tables: dict[str, tuple[Array, Array]] = {}
+        self._names: dict[int, tuple[str, str]] | None = None
+
+    def _new(self, after: int) -> int:
+        if not self._free:
+            self._free = list(range(len(self._after), min(2 * len(self._after) + 8, 1 << GROUP_BITS)))[::-1]
+            grown = np.full(len(self._free), -FOREVER)
+            self._after, self._last = np.append(self._after, grown), np.append(self._last, grown)
+        group = self._free.pop()
+        self._after[group], self._last[group] = after, after
+        return group
+
+    def names(self) -> dict[int, tuple[str, str]]:
+        """The segment and value of each group but the total."""
+        if self._names is None:
+            self._names = {
+                group: (name, "(missing)" if value == MISSING else value.decode())
+                for name, segment in self.segments.items()
+                for value, group in (segment.places | {OTHER: segment.other}).items()
+            }
+        return self._names
+
+    def members(self, events: Columns, at: Array) -> Members:
+        rows = [events["primary"].nonzero()[0]]
+        groups = [np.full(len(rows[0]), TOTAL)]
+        for name, segment in self.segments.items():
+            if (values := events.get(f"segment:{name}")) is None:
+                continue
+            inside = (eligible(name, events) & (at >= segment.since)).nonzero()[0]
+            whole = len(inside) == len(at)
+            rows.append(inside)
+            groups.append(self._place(name, values if whole else values[inside], at if whole else at[inside]))
+        return Members(np.concatenate(rows), np.concatenate(groups), len(rows[0]))
+
+    def _place(self, name: str, values: Array, at: Array) -> Array:
+        segment = self.segments[name]
+        groups = self._look_up(name, values)
+        if (new := groups == segment.other).any() and self._admit(name, values[new]):
+            groups = self._look_up(name, values)
+        if segment.folded_until > -FOREVER:
+            groups[at <= self._after[groups]] = segment.other
+        np.maximum.at(self._last, groups, at)
+        segment.folded_until = int(at.max(where=groups == segment.other, initial=segment.folded_until))
+        return groups
+
+    def _look_up(self, name: str, values: Array) -> Array:
+        if name not in self._tables:
+            segment = self.segments[name]
+            places = sorted((segment.places | {OTHER: segment.other}).items())
+            self._tables[name] = np.array([value for value, _ in places]), np.array([g for _, g in places])
+        known, groups = self._tables[name]
+        if values.itemsize <= 8:  # As integers, short texts compare several times faster.
+            short = np.strings.str_len(known) <= 8
+            known, groups = known[short].astype("S8").view(">u8").astype(np.uint64), groups[short]
+            values = values.astype("S8").view(">u8").astype(np.uint64)
+        position = known.searchsorted(values).clip(max=len(known) - 1)
+        return np.where(known[position] == values, groups[position], self.segments[name].other)
+
+    def _admit(self, name: str, values: Array) -> bool:
+        """Gives the free places to the commonest of these values."""
+        segment = self.segments[name]
+        numbers_left = len(self._free) + (1 << GROUP_BITS) - len(self._after) - 1000
+        chosen = [value for among, value in self._pinned if among == name and (values == value).any()]
+        if (room := min(self._limit - len(segment.places), numbers_left) - len(chosen)) > 0:
+            distinct, counts = np.unique(
+                values[(values != OTHER) & ~np.isin(values, chosen)], return_counts=True
+            )
+            chosen += distinct[(-counts).argsort(kind="stable")[:room]].tolist()
+        for value in chosen:
+            segment.places[value] = self._new(segment.folded_until)
+        if chosen:
+            self._tables, self._names = {}, None
+        return bool(chosen)
+
+    def release(self, idle_before: int, coming: list[Columns]) -> dict[int, int]:
+        """Frees the places of idle values in full segments. Returns the group that each joins."""
+        moves = {}
+        for name, segment in self.segments.items():
+            if len(segment.places) < self._limit:
+                continue
+            for events in (events for events in coming if f"segment:{name}" in events):
+                np.maximum.at(self._last, self._look_up(name, events[f"segment:{name}"]), events["at"])
+            for value, group in list(segment.places.items()):
+                if self._last[group] < idle_before and (name, value) not in self._pinned:
+                    del segment.places[value]
+                    segment.folded_until = max(segment.folded_until, int(self._last[group]))
+                    moves[group] = segment.other
+        if moves:
+            self._free += moves
+            self._tables, self._names = {}, None
+        return moves
+
+    def to_save(self) -> dict[str, Any]:
+        return {"segments": self.segments, "free": self._free, "after": self._after, "last": self._last}

@@ -1,0 +1,100 @@
+"""Sums that add and subtract exactly.
+
+A number is cut into limbs, its digits in base 2^32, and each limb is summed as an integer. So a sum does not
+depend on the order of its terms, and taking a term back leaves no trace, however large it was.
+
+A tally maps keys to such integers, sparsely. From the top, a key holds: statistic, group, bin (a major and a
+minor number), limb.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.columns import Array, run_starts
+
+LIMB_BITS, MINOR_BITS, MAJOR_BITS, GROUP_BITS, STAT_BITS = 7, 14, 12, 16, 14
+MINOR_SHIFT = LIMB_BITS
+MAJOR_SHIFT = MINOR_SHIFT + MINOR_BITS
+GROUP_SHIFT = MAJOR_SHIFT + MAJOR_BITS
+STAT_SHIFT = GROUP_SHIFT + GROUP_BITS
+UNITS = 40  # The limb that holds the units. Lower limbs hold larger digits, and so are summed first.
+_LAST = UNITS + 30  # Digits below 2^-960 are dropped.
+SCALES = np.ldexp(1.0, (32 * (UNITS - np.arange(_LAST + 1))).clip(max=1000))
+
+
+def field(keys: Array, shift: int, bits: int) -> Array:
+    return keys >> shift & (1 << bits) - 1
+
+
+class Tally(NamedTuple):
+    keys: Array  # Sorted and distinct.
+    sums: Array  # int64, none of them zero.
+
+    def negated(self) -> "Tally":
+        return Tally(self.keys, -self.sums)
+
+    def of_stat(self, stat: int) -> "Tally":
+        start, end = self.keys.searchsorted([stat << STAT_SHIFT, stat + 1 << STAT_SHIFT])
+        return Tally(self.keys[start:end], self.sums[start:end])
+
+
+EMPTY = Tally(np.empty(0, np.int64), np.empty(0, np.int64))
+
+
+def gather(keys: Array, sums: Array) -> Tally:
+    """From keys in any order, which may repeat."""
+    if not len(keys):
+        return EMPTY
+    order = keys.argsort(kind="stable")  # Timsort: the keys come in sorted runs.
+    keys = keys[order]
+    first = run_starts(keys)
+    last = np.append(first[1:], True)
+    running = sums[order].cumsum()[last]  # It may wrap around; the differences are right all the same.
+    running[1:] -= running[:-1].copy()
+    kept = running != 0
+    return Tally(keys[last][kept], running[kept])
+
+
+def merge(tallies: Iterable[Tally]) -> Tally:
+    filled = [tally for tally in tallies if len(tally.keys)]
+    if len(filled) < 2:
+        return filled[0] if filled else EMPTY
+    keys, sums = gather(np.concatenate([t.keys for t in filled]), np.concatenate([t.sums for t in filled]))
+    if len(sums) and max(sums.max(), -sums.min()) > 2**61:  # Carry, well before a limb can overflow.
+        carry = np.where(np.abs(sums) > 2**61, sums >> 32, 0)
+        return gather(np.concatenate([keys, keys - 1]), np.concatenate([sums - (carry << 32), carry]))
+    return Tally(keys, sums)
+
+
+def limbs(values: Array) -> Iterator[tuple[Array, Array, Array]]:
+    """Cuts the rows of a matrix of finite numbers into digits, using it up.
+
+    Yields, from the largest digits down: the rows that have any left, the limb of each, and those digits.
+    """
+    rows = np.arange(len(values))
+    while True:
+        largest = np.maximum(values.max(axis=1), -values.min(axis=1))
+        if not (left := largest >= SCALES[_LAST]).all():
+            rows, values, largest = rows[left], values[left], largest[left]
+        if not len(rows):
+            return
+        limb = UNITS - (np.frexp(largest)[1] - 1) // 32
+        scale = SCALES[limb][:, None]
+        digits = values * (1 / scale)
+        np.trunc(digits, out=digits)
+        values -= digits * scale
+        yield rows, limb, digits
+
+
+def exact_product(a: Array, b: Array) -> list[Array]:
+    """Two terms whose sum is a * b with no rounding (Dekker, 1971)."""
+
+    def halves(x: Array) -> tuple[Array, Array]:
+        spread = x * (2.0**27 + 1)
+        high = spread - (spread - x)
+        return high, x - high
+
+    product, (a1, a2), (b1, b2) = a * b, halves(a), halves(b)
+    return [product, ((a1 * b1 - product) + a1 * b2 + a2 * b1) + a2 * b2]
