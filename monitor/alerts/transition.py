@@ -13,6 +13,7 @@ BUILT_IN = (
     "ModelSilent",
     "ModelLabelsMissing",
     "ModelEventsRejected",
+    "ModelDataGap",
 )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Labels = tuple[tuple[str, str], ...]
-Unit = Literal["ratio", "count", "seconds", "timestamp", "outcome", "number"]
+Unit = Literal["ratio", "count", "bytes", "seconds", "timestamp", "outcome", "number"]
 
 FAMILIES: dict[str, "Family"] = {}
 
