@@ -13,6 +13,7 @@ from monitor.config.root import Limits
 from monitor.drift.watcher import DriftWatcher
 from monitor.events.batch import Batch, Rejection
 from monitor.events.formula import ModelFormulas
+from monitor.export.details import Details
 from monitor.export.snapshot import Snapshot
 from monitor.join.classes import Classes
 from monitor.join.intake import Intake
@@ -130,6 +131,9 @@ class ModelPipeline:
             firing = tuple(self.firing.values())
             self._snapshot = moment, Snapshot(self.config, self.clock, tuple(samples), firing, stale)
         return self._snapshot[1]
+
+    def details(self) -> Details:
+        return Details(windows={}, notes=[])
 
     def save(self) -> None:
         self.windows.save()

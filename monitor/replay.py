@@ -6,6 +6,7 @@ from pathlib import Path
 
 from monitor.alerts.transition import Transition
 from monitor.config.root import Config
+from monitor.export.details import Details
 from monitor.export.snapshot import Snapshot
 from monitor.pipeline import Pipeline
 from monitor.sources.files import read_in_time_order
@@ -16,6 +17,8 @@ from monitor.state.store import Store
 class Replayed:
     snapshots: list[Snapshot]
     transitions: list[Transition]
+    details: dict[str, Details]  # By model; empty unless asked for.
+    notes: list[str]  # What the user should know of the files.
 
 
 def replay(
@@ -23,13 +26,17 @@ def replay(
     inputs: Sequence[tuple[str, Path]],
     at: int | None = None,
     progress: Callable[[str, float], None] | None = None,
+    *,
+    detailed: bool = True,
 ) -> Replayed:
     """`at` is "now"; by default just after the last event."""
     transitions: list[Transition] = []
+    notes: list[str] = []
     with Store() as store:
         models, end = Pipeline(config, store).models, at
         for piece in read_in_time_order(config, list(inputs), at, progress):
             end = piece.end
+            notes += piece.notes
             for name, model in models.items():
                 if name in piece.batches:
                     model.ingest(piece.batches[name])
@@ -38,4 +45,6 @@ def replay(
             for model in models.values():
                 transitions += model.advance(now)
         transitions.sort(key=lambda transition: transition.time)
-        return Replayed([model.snapshot() for model in models.values()], transitions)
+        snapshots = [model.snapshot() for model in models.values()]
+        details = {name: model.details() for name, model in models.items() if detailed}
+        return Replayed(snapshots, transitions, details, notes)

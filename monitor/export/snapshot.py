@@ -1,14 +1,15 @@
 """All that is shown of one model at one moment. Nothing in it changes once it is made."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from monitor.alerts.transition import Transition
 from monitor.config.model import Model
 from monitor.export.series import Samples
+from monitor.times import iso
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +19,6 @@ class Snapshot:
     samples: tuple[Samples, ...]
     firing: tuple[Transition, ...]
     stale: bool = False  # The clock is too far behind for the window gauges to be shown.
-    details: Mapping[str, Any] = field(default_factory=dict)  # What is no series, as JSON values.
 
     @cached_property
     def _by_family(self) -> dict[str, list[Samples]]:
@@ -36,3 +36,17 @@ class Snapshot:
 
     def value(self, family: str, /, **labels: str) -> float | None:
         return next((value for _, value in self.select(family, **labels)), None)
+
+    def to_json(self) -> dict[str, Any]:
+        series = {
+            family: [{"labels": labels, "value": value} for labels, value in self.select(family)]
+            for family in self._by_family
+        }
+        return {
+            "name": self.model.name,
+            "task": self.model.task,
+            "clock": None if self.clock is None else iso(self.clock),
+            "stale": self.stale,
+            "firing": [transition.to_json() for transition in self.firing],
+            "series": {family: rows for family, rows in series.items() if rows},
+        }
