@@ -1,23 +1,68 @@
-"""The addresses of the pages."""
+"""The pages' addresses. Every link between them is relative, so a proxy may put them under any path."""
 
-from typing import Protocol
+from typing import Any
+from urllib.parse import urlencode
 
-from flask import Blueprint
+from flask import Blueprint, Response, request
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+from werkzeug.exceptions import HTTPException
 
-from monitor.export.details import Details
+from monitor import runbooks
+from monitor.pages import api
+from monitor.pages.figures import choose_window
+from monitor.pages.overview import fleet
+from monitor.pages.render import POLICY, ModelPage, render
+from monitor.pages.source import Source, requested_model
 from monitor.service.status import Status
 
+_OWN = "; ".join(f"{kind}-src 'self'" for kind in ("script", "style", "img", "connect"))
+HEADERS = {
+    "Content-Security-Policy": f"{POLICY}; {_OWN}; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-cache",
+}
 
-class Source(Protocol):
-    def status(self) -> Status: ...
-    def details(self, name: str) -> Details | None: ...
+
+def _link(name: str, window: str | None = None) -> str:
+    return f"model?{urlencode({'name': name} | ({'window': window} if window else {}))}"
+
+
+def _page(template: str, status: Status, code: int = 200, **values: Any) -> Response:
+    root = "../" * (request.path.count("/") - 1) or "./"
+    return Response(render(template, status=status, root=root, link=_link, **values), code, mimetype="text/html")
 
 
 def blueprint(source: Source) -> Blueprint:
-    pages = Blueprint("pages", __name__)
+    pages = Blueprint("pages", __name__, static_folder="assets")
+    pages.register_blueprint(api.blueprint(source))
 
-    @pages.get("/api/v1/alerts")
-    def alerts() -> dict[str, object]:
-        return {"alerts": [alert.to_json() for s in source.status().snapshots for alert in s.firing]}
+    @pages.get("/")
+    def front() -> Response:
+        status, window = source.status(), request.args.get("window")
+        return _page("fleet.html", status, overviews=fleet(status.snapshots, window), chosen=window)
+
+    @pages.get("/model")
+    def model() -> Response:
+        snapshot = requested_model(status := source.status())
+        window = choose_window(snapshot, request.args.get("window"))
+        details = None if snapshot.stale else source.details(snapshot.model.name)
+        incidents = [(alert, None) for alert in snapshot.firing]
+        return _page("model.html", status, page=ModelPage(window, details, incidents, status))
+
+    @pages.get("/runbooks/<path:alert>")
+    def runbook(alert: str) -> Response:
+        text = Markup(MarkdownIt("commonmark", {"html": False}).render(runbooks.text(alert)))
+        return _page("runbook.html", source.status(), alert=alert, text=text)
+
+    @pages.errorhandler(HTTPException)
+    def refuse(error: HTTPException) -> Response:
+        return _page("refusal.html", source.status(), error.code or 500, error=error)
+
+    @pages.after_request
+    def protect(response: Response) -> Response:
+        response.headers.update(HEADERS)
+        return response
 
     return pages

@@ -1,0 +1,1 @@
+"""Simulated models, sent through a broker into the real service."""

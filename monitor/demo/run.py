@@ -1,0 +1,105 @@
+"""The demo's two forms: everything in one process, or the traffic alone for a monitor that runs elsewhere."""
+
+import logging
+import secrets
+import tempfile
+import time
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any, NoReturn
+
+import yaml
+
+from monitor.alerts import words
+from monitor.config.kafka import Kafka
+from monitor.config.load import parse_config
+from monitor.config.root import Config
+from monitor.demo import broker
+from monitor.demo.models import BAD_VERSION
+from monitor.demo.terminal import display
+from monitor.demo.traffic import HISTORY, RELEASE_LASTS, Traffic
+from monitor.service.service import Service
+from monitor.service.status import Status
+from monitor.sources.kafka.embedded import EmbeddedBroker
+from monitor.times import SECOND
+
+CALM = 10  # Seconds in which to see the healthy models before one goes bad.
+_PACKAGED = Path(__file__).with_name("demo.yaml")  # A wheel has its copy of config/demo.yaml here.
+CONFIG = _PACKAGED if _PACKAGED.exists() else Path(__file__).parents[2] / "config" / "demo.yaml"
+
+
+def demo_config(kafka: dict[str, Any], suffix: str = "", **top: str) -> tuple[Config, Kafka]:
+    """`suffix` goes on the names of the topics and of the group."""
+    document = yaml.safe_load(CONFIG.read_bytes()) | top
+    document["kafka"] |= kafka | {"group": document["kafka"]["group"] + suffix}
+    for model in document["models"]:
+        for kind in ("predictions", "labels"):
+            model[kind]["topic"] += suffix
+    config = parse_config(document, Path("demo"))
+    assert config.kafka
+    return config, config.kafka
+
+
+def _say(text: str) -> None:
+    print(text, flush=True)
+
+
+def _next_second() -> None:
+    time.sleep(1 - time.time() % 1)
+
+
+def _has_caught_up(status: Status) -> bool:
+    clocks = [snapshot.clock or 0 for snapshot in status.snapshots]
+    return bool(clocks) and min(clocks) > status.time - 10 * SECOND
+
+
+def _story(traffic: Traffic) -> str:
+    if traffic.release is None:
+        return "Reading the history."
+    if traffic.released:
+        lasts = words.duration(RELEASE_LASTS * SECOND)
+        return f"fraud {BAD_VERSION} is out, and loses account_age_days. It is rolled back after {lasts}."
+    if time.time() < traffic.release + RELEASE_LASTS:
+        return f"All is well. In a few seconds a bad version of fraud, {BAD_VERSION}, goes out."
+    return f"fraud {BAD_VERSION} has been rolled back. It goes out again within the hour."
+
+
+def run_demo(listen: str, servers: str | None) -> NoReturn:
+    logging.getLogger("monitor").setLevel(logging.ERROR)  # A few labels are bad on purpose.
+    with ExitStack() as stack:
+        own = {"listen": listen, "state_dir": stack.enter_context(tempfile.TemporaryDirectory(prefix="demo-"))}
+        if servers:  # With topics of its own, a run meets nothing of any other.
+            config, kafka = demo_config({"bootstrap_servers": servers}, f"-{secrets.token_hex(3)}", **own)
+            broker.create_topics(kafka, broker.topics_of(config))
+            stack.callback(broker.remove_traces, kafka, broker.topics_of(config))
+        else:
+            embedded = stack.enter_context(EmbeddedBroker())
+            config, kafka = demo_config(embedded.config, **own)
+            for topic in broker.topics_of(config):
+                embedded.create_topic(topic)
+        _say(f"Writing {words.duration(HISTORY * SECOND)} of three simulated models to Kafka at {kafka.servers}.")
+        feeder = stack.enter_context(closing(broker.Feeder(kafka, broker.fresh_traffic(config))))
+        feeder.catch_up()
+        service = stack.enter_context(Service(config))
+        _say(f"\n  Pages    {service.url}/\n  Metrics  {service.url}/metrics\n  Config   {CONFIG}\n")
+        _say("Press Ctrl-C to stop.")
+        show = stack.enter_context(display())
+        while True:
+            feeder.catch_up()
+            if feeder.traffic.release is None and _has_caught_up(service.status()):
+                feeder.traffic.release = int(time.time()) + CALM
+            show(service.status(), _story(feeder.traffic))
+            _next_second()
+
+
+def send_traffic(servers: str, *, live: bool) -> None:
+    config, kafka = demo_config({"bootstrap_servers": servers})
+    broker.create_topics(kafka, broker.topics_of(config))
+    with closing(broker.Feeder(kafka, broker.resumed_traffic(kafka, config))) as feeder:
+        _say(f"Wrote {words.count(feeder.catch_up(), 'event')} of history to {kafka.servers}.")
+        feeder.traffic.release, told = int(time.time()) + 2 * CALM, ""
+        while live:
+            feeder.catch_up()
+            if (story := _story(feeder.traffic)) != told:
+                _say(told := story)
+            _next_second()
