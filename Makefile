@@ -3,7 +3,7 @@ PYTHON ?= python3
 DEV := .venv/bin
 DEMO := .venv-demo/bin
 
-.PHONY: demo test lint kafka faults bench pins
+.PHONY: demo test lint kafka faults bench pins generated
 
 demo: $(DEMO)/.installed
 	$(DEMO)/monitor demo $(ARGS)
@@ -25,6 +25,10 @@ faults: $(DEV)/.installed
 
 bench: $(DEV)/.installed
 	$(DEV)/python -m benchmarks.speed $(ARGS)
+
+# Rewrites the rules, dashboards, schema and reference tables that are made from the code.
+generated: $(DEV)/.installed
+	$(DEV)/python -m deploy.generated
 
 # Rewrites constraints.txt from what the development environment holds.
 pins:
