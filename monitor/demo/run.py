@@ -5,16 +5,11 @@ import secrets
 import tempfile
 import time
 from contextlib import ExitStack, closing
-from pathlib import Path
-from typing import Any, NoReturn
-
-import yaml
+from typing import NoReturn
 
 from monitor.alerts import words
-from monitor.config.kafka import Kafka
-from monitor.config.load import parse_config
-from monitor.config.root import Config
 from monitor.demo import broker
+from monitor.demo.config import CONFIG, demo_config
 from monitor.demo.models import BAD_VERSION
 from monitor.demo.terminal import display
 from monitor.demo.traffic import HISTORY, RELEASE_LASTS, Traffic
@@ -24,20 +19,6 @@ from monitor.sources.kafka.embedded import EmbeddedBroker
 from monitor.times import SECOND
 
 CALM = 10  # Seconds in which to see the healthy models before one goes bad.
-_PACKAGED = Path(__file__).with_name("demo.yaml")  # A wheel has its copy of config/demo.yaml here.
-CONFIG = _PACKAGED if _PACKAGED.exists() else Path(__file__).parents[2] / "config" / "demo.yaml"
-
-
-def demo_config(kafka: dict[str, Any], suffix: str = "", **top: str) -> tuple[Config, Kafka]:
-    """`suffix` goes on the names of the topics and of the group."""
-    document = yaml.safe_load(CONFIG.read_bytes()) | top
-    document["kafka"] |= kafka | {"group": document["kafka"]["group"] + suffix}
-    for model in document["models"]:
-        for kind in ("predictions", "labels"):
-            model[kind]["topic"] += suffix
-    config = parse_config(document, Path("demo"))
-    assert config.kafka
-    return config, config.kafka
 
 
 def _say(text: str) -> None:
@@ -67,7 +48,10 @@ def _story(traffic: Traffic) -> str:
 def run_demo(listen: str, servers: str | None) -> NoReturn:
     logging.getLogger("monitor").setLevel(logging.ERROR)  # A few labels are bad on purpose.
     with ExitStack() as stack:
-        own = {"listen": listen, "state_dir": stack.enter_context(tempfile.TemporaryDirectory(prefix="demo-"))}
+        own = {
+            "listen": listen,
+            "state_dir": stack.enter_context(tempfile.TemporaryDirectory(prefix="demo-")),
+        }
         if servers:  # With topics of its own, a run meets nothing of any other.
             config, kafka = demo_config({"bootstrap_servers": servers}, f"-{secrets.token_hex(3)}", **own)
             broker.create_topics(kafka, broker.topics_of(config))
@@ -77,7 +61,9 @@ def run_demo(listen: str, servers: str | None) -> NoReturn:
             config, kafka = demo_config(embedded.config, **own)
             for topic in broker.topics_of(config):
                 embedded.create_topic(topic)
-        _say(f"Writing {words.duration(HISTORY * SECOND)} of three simulated models to Kafka at {kafka.servers}.")
+        _say(
+            f"Writing {words.duration(HISTORY * SECOND)} of three simulated models to Kafka at {kafka.servers}."
+        )
         feeder = stack.enter_context(closing(broker.Feeder(kafka, broker.fresh_traffic(config))))
         feeder.catch_up()
         service = stack.enter_context(Service(config))

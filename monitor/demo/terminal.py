@@ -42,7 +42,9 @@ def _screen(status: Status, story: str) -> Group:
         state = Text(overview.state.name, _COLOURS[overview.state.tone])
         table.add_row(overview.window.model.name, state, _quality(overview), _worth(overview))
     alerts = [
-        Text.assemble("\n", (alert.alert, _COLOURS[tone_of(alert)]), f" {alert.summary} ", (alert.description, "dim"))
+        Text.assemble(
+            "\n", (alert.alert, _COLOURS[tone_of(alert)]), f" {alert.summary} ", (alert.description, "dim")
+        )
         for snapshot in status.snapshots
         for alert in snapshot.firing
     ]

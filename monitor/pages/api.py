@@ -43,7 +43,9 @@ def blueprint(source: Source) -> Blueprint:
         return {
             "time": iso(status.time),
             "problems": [problem.message for problem in status.problems],
-            "models": [overview.to_json() for overview in fleet(status.snapshots, request.args.get("window"))],
+            "models": [
+                overview.to_json() for overview in fleet(status.snapshots, request.args.get("window"))
+            ],
         }
 
     @api.get("/alerts")

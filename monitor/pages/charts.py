@@ -29,10 +29,12 @@ def _line(x: Numbers, y: Numbers, **more: Any) -> Chart | None:
 
 
 def _in(unit: str) -> dict[str, str]:
-    return {"sign": words.SIGNS.get(unit.strip().lower(), "")}
+    return {"sign": words.amount(0, unit).partition("0")[0]}
 
 
-def _over_time(history: History, band: Band | None, incidents: Sequence[Incident], **more: Any) -> Chart | None:
+def _over_time(
+    history: History, band: Band | None, incidents: Sequence[Incident], **more: Any
+) -> Chart | None:
     if not band or not history["start"]:
         return None
     middles = [start + history["step"] / 2 for start in history["start"]]

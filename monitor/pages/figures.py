@@ -142,7 +142,9 @@ class Window:
         return [self._worth(outcome) for outcome in self.model.outcomes]
 
     def _worth(self, outcome: Outcome) -> Worth:
-        found = {f: self.value(whole.name, outcome=outcome.name) for f, (whole, _) in outcomes.FAMILIES.items()}
+        found = {
+            f: self.value(whole.name, outcome=outcome.name) for f, (whole, _) in outcomes.FAMILIES.items()
+        }
         figures = {figure: value for figure, value in found.items() if value is not None}
         headline, caveat = self._headline(figures)
         return Worth(

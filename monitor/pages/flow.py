@@ -22,7 +22,9 @@ class Flow:
     def __init__(self, window: Window, status: Status | None) -> None:
         self._window, self._snapshot, self._model = window, window.snapshot, window.model
         self._status = status
-        self.topics = {name: status.topics.get(name, TopicStatus()) for name in self._model.topics} if status else {}
+        self.topics = (
+            {name: status.topics.get(name, TopicStatus()) for name in self._model.topics} if status else {}
+        )
 
     @property
     def problems(self) -> list[Problem]:
@@ -33,7 +35,9 @@ class Flow:
         return {own["result"]: n for own, n in self._snapshot.select("monitor_events_total", kind=kind)}
 
     def reasons(self, kind: str) -> dict[str, float]:
-        return {own["reason"]: n for own, n in self._snapshot.select("monitor_invalid_events_total", kind=kind)}
+        return {
+            own["reason"]: n for own, n in self._snapshot.select("monitor_invalid_events_total", kind=kind)
+        }
 
     def _none_accepted(self, kind: str, source: Input) -> str:
         results, key, names = self.results(kind), f"{kind}s", ", ".join(source.topics)
@@ -84,7 +88,9 @@ class Flow:
             )
         if window.predictions:
             return f"The predictions of {window.span} have no labels yet."
-        return f"No event of {window.span} counts: the accepted ones are older, or are not primary predictions."
+        return (
+            f"No event of {window.span} counts: the accepted ones are older, or are not primary predictions."
+        )
 
 
 def tally(counts: dict[str, float]) -> str:

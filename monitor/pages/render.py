@@ -7,6 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from monitor import runbooks
 from monitor.alerts import words
 from monitor.config.model import window_length
 from monitor.export.details import Details, History, WindowDetails
@@ -23,7 +24,21 @@ STYLES = ("uplot/uPlot.min.css", "pages.css")
 SCRIPTS = ("uplot/uPlot.iife.min.js", "pages.js")
 POLICY = "default-src 'none'; base-uri 'none'; form-action 'none'"
 
-_CAPITALS = {"auroc", "f1", "mcc", "mse", "rmse", "mae", "mape", "smape", "wape", "rmsle", "r2", "nmse", "nmae"}
+_CAPITALS = {
+    "auroc",
+    "f1",
+    "mcc",
+    "mse",
+    "rmse",
+    "mae",
+    "mape",
+    "smape",
+    "wape",
+    "rmsle",
+    "r2",
+    "nmse",
+    "nmae",
+}
 _NO_DETAILS = WindowDetails(
     history=History(start=[], step=0, metrics={}, outcomes={}),
     curves=None,
@@ -52,7 +67,9 @@ class ModelPage:
     def why_undrawn(self, reason: str = "") -> str:
         if why := self.window.why_no("pairs") or reason:
             return why
-        return "There is too little to draw." if self.details else "The monitor is busy. This follows shortly."
+        return (
+            "There is too little to draw." if self.details else "The monitor is busy. This follows shortly."
+        )
 
     @property
     def why_no_baseline(self) -> str:
@@ -97,6 +114,7 @@ def _environment() -> Environment:
     helpers = {f.__name__: f for f in (by_urgency, metrics_of, state_of, window_names)}
     constants = {"METRICS": METRICS, "CLASS_METRICS": CLASS_METRICS, "RESULTS": RESULTS, "SECOND": SECOND}
     environment.globals |= {**modules, **helpers, **constants, "STYLES": STYLES, "SCRIPTS": SCRIPTS}
+    environment.globals["RUNBOOKS"] = runbooks.names()
     return environment
 
 

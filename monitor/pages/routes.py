@@ -31,7 +31,9 @@ def _link(name: str, window: str | None = None) -> str:
 
 def _page(template: str, status: Status, code: int = 200, **values: Any) -> Response:
     root = "../" * (request.path.count("/") - 1) or "./"
-    return Response(render(template, status=status, root=root, link=_link, **values), code, mimetype="text/html")
+    return Response(
+        render(template, status=status, root=root, link=_link, **values), code, mimetype="text/html"
+    )
 
 
 def blueprint(source: Source) -> Blueprint:

@@ -79,7 +79,9 @@ def segments(window: Window) -> dict[str, list[tuple[str, Numbers]]]:
     columns = [window.rows(family, "segment", "value") for family in families]
     for worth in window.worths:
         family = outcomes.FAMILIES[worth.headline or "per_day"][1].name
-        columns.append(window.rows(family, "segment", "value", outcome=worth.outcome.name) if worth.headline else {})
+        columns.append(
+            window.rows(family, "segment", "value", outcome=worth.outcome.name) if worth.headline else {}
+        )
     found: dict[str, list[tuple[str, Numbers]]] = {name: [] for name in window.model.segment_names}
     for (segment, value), row in _side_by_side(columns).items():
         found[segment].append((value, row))
