@@ -1,0 +1,6 @@
+apiVersion: 1
+providers:
+  - name: model-monitor
+    folder: Model monitor
+    type: file
+    options: {path: /etc/dashboards}

@@ -1,0 +1,1 @@
+"""Prometheus rules, Grafana dashboards and the config's schema, made from the registries."""
