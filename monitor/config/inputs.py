@@ -24,7 +24,7 @@ class Input(Section):
     fields: dict[str, str | list[str] | dict[str, str]] = Field(default_factory=dict)
     """The path of each field that is not at the top level under its own name."""
     timestamp_format: str | None = None
-    """For timestamps that are neither ISO 8601 nor epoch numbers, such as %d/%m/%Y %H:%M."""
+    """For timestamps that are neither ISO 8601 nor epoch numbers, such as %d/%m/%Y %H:%M; or `epoch`."""
 
     @property
     def topics(self) -> list[str]:

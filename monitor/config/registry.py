@@ -1,22 +1,24 @@
 """How to reach a Schema Registry."""
 
-from pathlib import Path
+from pydantic import field_validator, model_validator
 
-from pydantic import SecretStr, ValidationInfo, field_validator
-
-from monitor.config.base import Section
+from monitor.config.base import KeyProblem, Section
+from monitor.config.secrets import ConfigPath, Secret
 
 
 class SchemaRegistry(Section):
     url: str
     """Such as https://registry:8081; several are separated by commas."""
     username: str | None = None
-    password: SecretStr | None = None
-    ca_file: Path | None = None
+    """For basic authentication; on Confluent Cloud, the API key."""
+    password: Secret | None = None
+    """The password, or `{file: PATH}`."""
+    ca_file: ConfigPath | None = None
     """The certificates to trust, in place of the usual ones."""
-    cert_file: Path | None = None
-    """With `key_file`, for mutual TLS."""
-    key_file: Path | None = None
+    cert_file: ConfigPath | None = None
+    """The client's certificate, for mutual TLS."""
+    key_file: ConfigPath | None = None
+    """The key of `cert_file`, if that does not hold it."""
 
     @field_validator("url")
     @classmethod
@@ -27,7 +29,9 @@ class SchemaRegistry(Section):
             raise ValueError("is not a URL. Start it with http:// or https://.")
         return url
 
-    @field_validator("ca_file", "cert_file", "key_file")
-    @classmethod
-    def _beside_config(cls, path: Path, info: ValidationInfo) -> Path:
-        return (info.context or {}).get("folder", Path()) / path
+    @model_validator(mode="after")
+    def _complete(self) -> "SchemaRegistry":
+        for given, needed in (("username", "password"), ("password", "username"), ("key_file", "cert_file")):
+            if getattr(self, given) is not None and getattr(self, needed) is None:
+                raise KeyProblem(needed, f"is missing, and `{given}` needs it. Add it.")
+        return self

@@ -12,9 +12,22 @@ class Preset:
     root: str | None = None
     where: dict[str, list[Scalar]] = field(default_factory=dict)
     fields: dict[str, str | list[str]] = field(default_factory=dict)
+    rows: tuple[str, ...] = ()  # Where a model server may have put the rows of its answer.
+
+    def answer(self, model: Model, kind: Kind) -> dict[str, str]:
+        """What a row is, unless the config says."""
+        if not self.rows:
+            return {}
+        if kind == "label":
+            return {"label": " | ".join(self.rows)}
+        if model.predictions.fields.keys() & {"prediction", "score", "probabilities"}:
+            return {}
+        if model.task == "binary":
+            return {"score": " | ".join(f"{row}.positive()" for row in self.rows)}
+        return {"probabilities" if model.classes else "prediction": " | ".join(self.rows)}
 
 
-def preset(envelope: Envelope | None, model: Model, kind: Kind) -> Preset:
+def preset(envelope: Envelope | None, kind: Kind) -> Preset:
     match envelope:
         case "connect":
             return Preset("$.connect()")
@@ -30,23 +43,34 @@ def preset(envelope: Envelope | None, model: Model, kind: Kind) -> Preset:
                 fields={"id": f"id | {_attribute('id')}", "timestamp": f"timestamp | {_attribute('time')}"},
             )
         case "kserve":
-            fields = _output(model, kind, "predictions[*]", "outputs[0][*]")
             return Preset(
                 _CLOUD_DATA,
                 {_attribute("type"): ["org.kubeflow.serving.inference.response"]},
-                fields | {"id": [_attribute("id"), "$index"], "timestamp": _attribute("time"), "version": "model_version"},
+                {
+                    "id": [_attribute("id"), "$index"],
+                    "timestamp": _attribute("time"),
+                    "version": "model_version",
+                },
+                ("predictions[*]", "outputs[0][*]"),
             )
         case "open_inference":
-            fields = _output(model, kind, "outputs[0][*]")
-            return Preset(fields=fields | {"id": ["$headers.x-request-id | id", "$index"], "version": "model_version"})
+            return Preset(
+                fields={"id": ["$headers.x-request-id | id", "$index"], "version": "model_version"},
+                rows=("outputs[0][*]",),
+            )
         case "sagemaker" if kind == "label":
-            fields = _output(model, kind, "groundTruthData.captured()[*]")
-            return Preset(fields=fields | {"id": ["eventMetadata.eventId", "$index"]})
+            return Preset(
+                fields={"id": ["eventMetadata.eventId", "$index"]}, rows=("groundTruthData.captured()[*]",)
+            )
         case "sagemaker":
             output = "captureData.endpointOutput.captured()"
-            fields = _output(model, kind, f"{output}.predictions[*]", f"{output}[*]")
-            identity = ["eventMetadata.inferenceId | eventMetadata.eventId", "$index"]
-            return Preset(fields=fields | {"id": identity, "timestamp": "eventMetadata.inferenceTime"})
+            return Preset(
+                fields={
+                    "id": ["eventMetadata.inferenceId | eventMetadata.eventId", "$index"],
+                    "timestamp": "eventMetadata.inferenceTime",
+                },
+                rows=(f"{output}.predictions[*].score", f"{output}.predictions[*]", f"{output}[*]"),
+            )
     return Preset()
 
 
@@ -55,14 +79,3 @@ _CLOUD_DATA = "$.data | $.data_base64.base64() | $"  # Structured mode, then bin
 
 def _attribute(name: str) -> str:
     return f"$headers.ce_{name} | $.{name}"
-
-
-def _output(model: Model, kind: Kind, *rows: str) -> dict[str, str | list[str]]:
-    """What a row of a model server's answer is, unless the config says."""
-    if kind == "label":
-        return {"label": " | ".join(rows)}
-    if model.predictions.fields.keys() & {"prediction", "score", "probabilities"}:
-        return {}
-    if model.task == "binary":
-        return {"score": " | ".join(f"{row}.positive()" for row in rows)}
-    return {"probabilities" if model.classes else "prediction": " | ".join(rows)}

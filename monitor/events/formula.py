@@ -71,7 +71,7 @@ class Formula:
 
 
 class CellFormula:
-    """One formula for each cell of a binary confusion matrix. A field matters only to the cells that name it."""
+    """A formula for each cell of a confusion matrix. A field matters only to the cells that name it."""
 
     needs_label = True
 
@@ -136,7 +136,9 @@ class ModelFormulas:
         formula = self._formula(key, text)
         if formula.needs_label:
             name = next(name for name in formula.inputs if name in self._from_label)
-            raise KeyProblem(key, f"is decided before the label comes, so it cannot read `{name}`. Remove that.")
+            raise KeyProblem(
+                key, f"is decided before the label comes, so it cannot read `{name}`. Remove that."
+            )
         return formula
 
     def _part(self, key: str, given: str | Cells) -> Formula | CellFormula:

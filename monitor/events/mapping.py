@@ -1,23 +1,33 @@
 """Where one side of a model finds each thing that it reads, worked out from the config once."""
 
+import difflib
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 
 from monitor.config.base import KeyProblem
-from monitor.config.inputs import Input
+from monitor.config.inputs import Envelope, Input
 from monitor.config.model import Model, Task
-from monitor.errors import suggest
 from monitor.events.batch import Kind
 from monitor.events.classes import binary_classes, fold_class, ordered_class
 from monitor.events.envelopes import preset
 from monitor.events.formula import BUILT_IN, Formula, ModelFormulas, column_name, label_fields
-from monitor.events.paths import Field, Operator, Origin, Path, array_of, parse_field
+from monitor.events.paths import Field, Origin, Path, array_of, parse_field, rooted
 from monitor.events.scalars import to_text
 from monitor.events.timestamps import Calendar
 
 STANDARD: dict[Kind, tuple[str, ...]] = {
-    "prediction": ("id", "timestamp", "model", "version", "variant", "shadow", "prediction", "score", "probabilities"),
+    "prediction": (
+        "id",
+        "timestamp",
+        "model",
+        "version",
+        "variant",
+        "shadow",
+        "prediction",
+        "score",
+        "probabilities",
+    ),
     "label": ("id", "timestamp", "model", "label"),
 }
 _parse = lru_cache(maxsize=4096)(parse_field)
@@ -62,6 +72,7 @@ class Reading:
 
     model: str
     topics: list[str]
+    envelope: Envelope | None
     layout: Layout
     addressee: Field  # The event's `model`.
     where: dict[Field, frozenset[str]]
@@ -87,8 +98,8 @@ class _Side:
     def __init__(self, model: Model, kind: Kind, formulas: ModelFormulas) -> None:
         self.model, self.kind, self.formulas = model, kind, formulas
         self.given: Input = model.predictions if kind == "prediction" else model.labels
-        self.preset = preset(self.given.envelope, model, kind)
-        self.fields = {**self.preset.fields, **self.given.fields}
+        self.preset = preset(self.given.envelope, kind)
+        self.fields = {**self.preset.fields, **self.preset.answer(model, kind), **self.given.fields}
         self.root: Field = ((Origin.VALUE,),)
         self.root = self.resolve("root", self.preset.root or "$")
         if self.given.root is not None:  # Inside the envelope, if there is one.
@@ -106,12 +117,7 @@ class _Side:
             raise self.problem(key, str(error)) from None
 
     def rooted(self, field: Field) -> Field:
-        paths = [
-            (*root, *path[1:]) for path in field for root in (self.root if path[0] is Origin.EVENT else [path[:1]])
-        ]
-        if any(path.count(Operator.EACH) > 1 for path in paths):
-            raise ValueError("has two [*], counting one in `root`. Use one; `$.` starts from the whole record.")
-        return tuple(dict.fromkeys(paths))
+        return rooted(field, self.root)
 
     def field(self, name: str) -> Field:
         if name in self.fields:
@@ -134,8 +140,14 @@ class _Side:
             if not values:
                 raise self.problem(f"where.{text}", "lists no value, so nothing would be read. Add one.")
             key = f"where.{text}"
-            where[self.field(text) if isinstance(self.given.fields.get(text), str) else self.resolve(key, text)] = values
-        reading = Reading(self.model.name, self.given.topics, self.layout(), self.field("model"), where)
+            where[
+                self.field(text) if isinstance(self.given.fields.get(text), str) else self.resolve(key, text)
+            ] = values
+        # A `where` on the event's model picks the events, whatever name they know the model by.
+        addressee = () if self.field("model") in where else self.field("model")
+        reading = Reading(
+            self.model.name, self.given.topics, self.given.envelope, self.layout(), addressee, where
+        )
         if not reading.layout.arrays and any(map(array_of, reading.paths)):
             fix = f"Put [*] in the path of the {self.kind} too, or take one item with [0]."
             raise self.problem("fields", f"a path has [*], but each record holds one {self.kind}. {fix}")
@@ -150,6 +162,9 @@ class _Side:
         answer = self.field(self.kind)
         score = self.field("score") if predicts and model.task == "binary" else ()
         probabilities = self.field("probabilities") if spread and not class_fields else ()
+        others = [path for field in (score, probabilities, *class_fields.values()) for path in field]
+        if self.kind not in self.fields and any(path[: len(own)] == own for own in answer for path in others):
+            answer = ()  # The field of that name is, or holds, the score.
         leads = [self.root, answer, score, probabilities, *class_fields.values()]
         arrays = next(filter(None, (tuple(filter(None, map(array_of, field))) for field in leads)), ())
         primary = self.formulas.primary if predicts else None
@@ -181,9 +196,15 @@ class _Side:
         mine = [name for name in self.model.segment_names if (name in from_label) == (self.kind == "label")]
         for i, name in enumerate(self.model.features):
             if name in from_label:
-                raise KeyProblem(f"features[{i}]", f"`{name}` comes with the label, so it is no input. Remove it.")
+                raise KeyProblem(
+                    f"features[{i}]", f"`{name}` comes with the label, so it is no input. Remove it."
+                )
         features = self.model.features if self.kind == "prediction" else []
-        return [*(f"segment:{name}" for name in mine), *(f"feature:{name}" for name in features), *sorted(of_formulas)]
+        return [
+            *(f"segment:{name}" for name in mine),
+            *(f"feature:{name}" for name in features),
+            *sorted(of_formulas),
+        ]
 
     def id(self) -> tuple[Field, ...]:
         parts = self.fields.get("id")
@@ -218,7 +239,10 @@ class _Side:
             fix = "Map each of two or more classes, once, to its path: {cat: p_cat, dog: p_dog}."
             raise self.problem("fields.probabilities", f"does not give one path for each class. {fix}")
         paths = given.values() if isinstance(given, dict) else given
-        return {name: self.resolve("fields.probabilities", path) for name, path in zip(classes, paths, strict=True)}
+        return {
+            name: self.resolve("fields.probabilities", path)
+            for name, path in zip(classes, paths, strict=True)
+        }
 
     def check_names(self) -> None:
         """A mapping that nothing reads is refused if it looks like a slip, which would silently lose data."""
@@ -239,6 +263,8 @@ class _Side:
                 raise self.problem(key, f"is for multiclass models. {fix}")
             if name not in standard and name not in read:
                 self.resolve(key, path)
-                if (fix := suggest(name, standard)).startswith("Did"):
-                    if fix.split("'")[1] not in self.given.fields and abs(len(fix.split("'")[1]) - len(name)) < 2:
-                        raise self.problem(key, f"nothing reads this name. {fix} If not, remove it.")
+                unmapped = [other for other in standard if other not in self.given.fields]
+                for meant in difflib.get_close_matches(name.lower(), unmapped, n=1, cutoff=0.75):
+                    raise self.problem(
+                        key, f"nothing reads this name. Did you mean {meant!r}? If not, remove it."
+                    )

@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from monitor.config.root import Limits
+from monitor.events.binary import extra_needed
 from monitor.events.paths import Operator, Origin, Path, Step
 from monitor.events.steps import attribute
 from monitor.events.values import Values
@@ -33,11 +34,15 @@ class Shape:
         raw = bool(unwrapped) and "schema" not in below
         if unwrapped:
             below["payload"], below["schema"] = [()], [()]
-        self.whole |= len(below) > _MAX_KEYS or any(re.search(r'[\\"\0-\x1f\ud800-\udfff]|^\d+$', k) for k in below)
+        self.whole |= len(below) > _MAX_KEYS or any(
+            re.search(r'[\\"\0-\x1f\ud800-\udfff]|^\d+$', k) for k in below
+        )
         self.keys = {} if self.whole else {key: Shape(rest) for key, rest in below.items()}
         self.type: Any = Any
         if self.keys:
-            types = {key: shape.type for key, shape in self.keys.items()} | ({"schema": msgspec.Raw} if raw else {})
+            types = {key: shape.type for key, shape in self.keys.items()} | (
+                {"schema": msgspec.Raw} if raw else {}
+            )
             fields = [(attribute(key), type_, None) for key, type_ in types.items()]
             names = {attribute(key): key for key in types}
             self.struct = msgspec.defstruct("Record", fields, rename=names, gc=False)
@@ -55,8 +60,8 @@ class _Parsed(Values):
     def _split(self) -> tuple[list[Any], list[int]]:
         """The values of all keys, record after record, and the rows that are not of the shape."""
         cells: list[Any] = []
-        odd, items = [], iter(self.items)
-        width = len(self._shape.keys)
+        odd: list[int] = []
+        items, width = iter(self.items), len(self._shape.keys)
         while True:
             try:
                 deque(map(cells.extend, map(msgspec.structs.astuple, items)), 0)
@@ -77,38 +82,42 @@ class _Parsed(Values):
 
 
 class JsonParser:
-    def __init__(self, paths: Collection[Path], limits: Limits) -> None:
-        self._shape = Shape([path[1:] for path in paths if path[0] is Origin.VALUE])
-        self._limits = limits
+    def __init__(self, paths: Collection[Path], limits: Limits, grpc: bool = False) -> None:
+        inside = [path[1:] for path in paths if path[0] is Origin.VALUE]
+        self._shape, self._limits, self._grpc = Shape(inside), limits, grpc
         # Any other value than an object takes the slow way, which tells whether it can be a record.
         self._decode = msgspec.json.Decoder(self._shape.struct if self._shape.keys else dict).decode
-        self._bare = any(len(path) == 1 or not isinstance(path[1], str) for path in paths if path[0] is Origin.VALUE and path[1:2] != (Operator.CONNECT,))
+        self._bare = any(
+            not path or not (isinstance(path[0], str) or path[0] is Operator.CONNECT) for path in inside
+        )
 
-    def parse(self, records: Sequence[bytes]) -> tuple[list[Any], dict[int, str]]:
+    def parse(self, records: Sequence[bytes]) -> tuple[Values, dict[int, str]]:
         """The sound records' values, and why each of the others was refused."""
         refused = self._past_limits(records)
-        rest = iter([b"" if i in refused else record for i, record in enumerate(records)] if refused else records)
+        rest = iter(
+            [b"" if i in refused else record for i, record in enumerate(records)] if refused else records
+        )
         items: list[Any] = []
         faults: dict[int, str] = {}
         while True:
             try:
                 items.extend(map(self._decode, rest))  # On a failure, keeps what came before it.
-                return items, faults
+                return _Parsed(items, self._shape), faults
             except (ValueError, RecursionError):
                 i = len(items) + len(faults)
                 if reason := refused.get(i) or self._second_look(records[i], items):
                     faults[i] = reason
-
-    def values(self, items: list[Any]) -> Values:
-        return _Parsed(items, self._shape)
 
     def _second_look(self, record: bytes, items: list[Any]) -> str | None:
         """Python's own parser takes NaN, huge numbers, lone surrogates and a byte-order mark."""
         try:
             value = json.loads(record.decode("utf-8-sig"))
         except (ValueError, RecursionError):
+            if self._grpc and (response := _grpc_response(record)):
+                items.append(response)
+                return None
             if not self._bare or record.lstrip()[:1] in (b"{", b"[", b"\0") or not _is_text(record):
-                return "needs_registry" if record[0] == 0 and record[1:2] == b"\0" else "not_json"
+                return "needs_registry" if record[:2] == b"\0\0" else "not_json"
             value = record.decode()
         if not isinstance(value, dict) and not self._bare:
             return "not_object"
@@ -126,9 +135,19 @@ class JsonParser:
             for i, record in enumerate(chunk, start):
                 if len(record) > size:
                     refused[i] = "too_large"
+                elif self._grpc and record.startswith(b"\n"):
+                    continue  # Its floats hold brackets by chance.
                 elif record.count(b"{") + record.count(b"[") > depth and _depth(record) > depth:
                     refused[i] = "too_deep"
         return refused
+
+
+def _grpc_response(record: bytes) -> dict[str, Any] | None:
+    if not record.startswith(b"\n"):  # The tag of `model_name`.
+        return None
+    with extra_needed("reading gRPC responses"):
+        from monitor.events.binary.grpc import read_response
+    return read_response(record)
 
 
 def _is_text(record: bytes) -> bool:
@@ -137,7 +156,9 @@ def _is_text(record: bytes) -> bool:
 
 def _crowded(text: bytes, count: int, span: int) -> bool:
     """Whether some `span` bytes open more than `count` brackets."""
-    opens = ((np.frombuffer(text, np.uint8) | 32) == ord("{")).nonzero()[0]  # `[` differs from `{` in one bit.
+    opens = ((np.frombuffer(text, np.uint8) | 32) == ord("{")).nonzero()[
+        0
+    ]  # `[` differs from `{` in one bit.
     return len(opens) > count and (opens[count:] - opens[:-count]).min() < span
 
 

@@ -7,20 +7,27 @@ from enum import Enum
 from monitor.errors import suggest
 
 
-class Origin(Enum):
+class _Symbol(Enum):
+    __hash__ = object.__hash__  # Paths are keys in every batch, and Enum's own hash is slow.
+
+
+class Origin(_Symbol):
     EVENT = ""  # The input's `root`, which by default is the whole value.
     VALUE = "$"
     KEY = "$key"
     HEADERS = "$headers"
     TOPIC = "$topic"
     INDEX = "$index"
+    LINE = "$line"  # Of a file.
 
 
-class Operator(Enum):
+class Operator(_Symbol):
     EACH = "[*]"
     BASE64 = "base64()"
     CAPTURED = "captured()"
     CONNECT = "connect()"
+    LOWER = "lower()"
+    NUMBER = "number()"
     POSITIVE = "positive()"
 
 
@@ -32,18 +39,27 @@ class Match:
     value: str
 
 
-Step = Origin | Operator | Match | str | int
+@dataclass(frozen=True)
+class Remove:
+    """The text without this part, wherever it occurs."""
+
+    text: str
+
+
+Step = Origin | Operator | Match | Remove | str | int
 Path = tuple[Step, ...]  # Starts with its origin.
 Field = tuple[Path, ...]  # The first that has a value gives it.
 
 MAX_STEPS = 64
 _QUOTED = r""""[^"]*"|'[^']*'"""
 _STEP = re.compile(
-    rf"""(?P<dot>\.)?\s*(?:(?P<key>{_QUOTED}|[^.\[\]|"'\s][^.\[\]|"]*)"""
+    rf"""\.remove\(\s*(?P<remove>{_QUOTED})\s*\)\s*"""
+    rf"""|(?P<dot>\.)?\s*(?:(?P<key>{_QUOTED}|[^.\[\]|"'\s][^.\[\]|"]*)"""
     rf"""|\[\s*(?:(?P<index>-?[0-9]{{1,9}})|(?P<each>\*)|(?P<quoted>{_QUOTED})"""
     rf"""|(?P<name>[^=\[\]]+)=\s*(?P<value>{_QUOTED}|[^\[\]]+))\s*\])\s*"""
 )
 _CALLS = {operator.value: operator for operator in Operator}
+_REMOVE = 'remove("text")'
 _ORIGINS = {origin.value: origin for origin in Origin if origin.value}
 
 
@@ -75,6 +91,8 @@ def _parse_path(text: str) -> tuple[Path, str]:
 
 
 def _step(found: re.Match[str], first: bool) -> Step:
+    if found["remove"]:
+        return Remove(found["remove"][1:-1])
     if found["index"]:
         return int(found["index"])
     if found["each"]:
@@ -84,11 +102,13 @@ def _step(found: re.Match[str], first: bool) -> Step:
     key = (found["key"] or found["quoted"]).strip()
     if first and key.startswith("$"):
         if key not in _ORIGINS:
-            raise ValueError(f"{key} is no part of a record. {suggest(key, _ORIGINS)} Quote a key of that name.")
+            raise ValueError(
+                f"{key} is no part of a record. {suggest(key, _ORIGINS)} Quote a key of that name."
+            )
         return _ORIGINS[key]
-    if key.endswith("()"):
+    if key.endswith("()") or key.startswith("remove("):
         if key not in _CALLS:
-            raise ValueError(f"{key} is not a step of a path. {suggest(key, _CALLS)}")
+            raise ValueError(f"{key} is not a step of a path. {suggest(key, [*_CALLS, _REMOVE])}")
         return _CALLS[key]
     return _unquote(key)
 
@@ -100,7 +120,7 @@ def _unquote(text: str) -> str:
 
 def quote(key: str) -> str:
     """The key as a step of a path."""
-    plain = re.fullmatch(r"""[^.\[\]|"'$\s]([^.\[\]|"]*[^.\[\]|"\s])?""", key) and not key.endswith("()")
+    plain = re.fullmatch(r"""[^.\[\]|"'$\s]([^.\[\]|"]*[^.\[\]|"\s])?""", key) and "(" not in key
     return key if plain else f"'{key}'" if '"' in key else f'"{key}"'
 
 
@@ -113,9 +133,21 @@ def spell(path: Path) -> str:
         elif isinstance(step, int | Match) or step is Operator.EACH:
             inside = f"{step.key}={step.value}" if isinstance(step, Match) else step
             text += "[*]" if step is Operator.EACH else f"[{inside}]"
+        elif isinstance(step, Remove):
+            text += f".remove({step.text!r})"
         else:
             text += ("." if text else "") + (step if isinstance(step, str) else step.value)
     return text
+
+
+def rooted(field: Field, root: Field) -> Field:
+    """The paths from the record on, for an event that is at `root`. Raises ValueError."""
+    paths = [
+        (*start, *path[1:]) for path in field for start in (root if path[0] is Origin.EVENT else [path[:1]])
+    ]
+    if any(path.count(Operator.EACH) > 1 for path in paths):
+        raise ValueError("has two [*], counting one in `root`. Use one; `$.` starts from the whole record.")
+    return tuple(dict.fromkeys(paths))
 
 
 def array_of(path: Path) -> Path | None:

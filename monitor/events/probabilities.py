@@ -16,7 +16,9 @@ from monitor.events.steps import vector
 from monitor.events.table import View
 from monitor.events.values import SeriesValues, Values
 
-_SLACK = 0.05  # How far from 1 rounding may leave their sum. The top three of many classes are no distribution.
+_SLACK = (
+    0.05  # How far from 1 rounding may leave their sum. The top three of many classes are no distribution.
+)
 
 
 class _Block(NamedTuple):
@@ -75,7 +77,9 @@ class Probabilities:
 
     def _split(self, values: Values) -> Iterator[_Block]:
         if isinstance(values, SeriesValues) and isinstance(values.series.dtype, pl.Struct):
-            names = values.series.struct.fields  # A table has every class in every row: null stands for absent.
+            names = (
+                values.series.struct.fields
+            )  # A table has every class in every row: null stands for absent.
             columns = [np.where((v := values.step(name)).present(), v.numbers(), 0.0) for name in names]
             yield _Block(slice(None), names, np.array(columns))
             return
@@ -86,7 +90,7 @@ class Probabilities:
         for shape, rows in groups.items():
             if not shape:
                 continue
-            members = map(items.__getitem__, rows)
+            members: Iterator[Any] = map(items.__getitem__, rows)
             if isinstance(shape, tuple):
                 names, cells = list(shape), chain.from_iterable(map(dict.values, members))
             elif shape == len(self._classes):

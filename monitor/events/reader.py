@@ -1,4 +1,4 @@
-"""Events become columns, and those that cannot be used get a reason. All sources and formats come this way."""
+"""Events of any source and format become columns, and those that cannot be used get a reason."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -7,9 +7,9 @@ import numpy as np
 import xxhash
 
 from monitor.columns import Array, Columns
-from monitor.events.batch import NO_TIME
+from monitor.events.batch import NO_TIME, Batch
 from monitor.events.classes import fold_class, ordered_class, segment_text
-from monitor.events.mapping import Layout
+from monitor.events.mapping import Layout, Reading
 from monitor.events.paths import Field, spell
 from monitor.events.probabilities import Probabilities, numbers
 from monitor.events.scalars import LONG_TEXT, is_missing, to_bytes, to_text
@@ -32,12 +32,28 @@ class Fault(NamedTuple):
 class Events(NamedTuple):
     columns: Columns  # Of every row of the view, faulty or not.
     faults: list[Fault]  # No row is in two.
-    unanswered: Array  # The rows that have no prediction, or no label, at all.
     spellings: dict[bytes, str]
 
 
 def name_of(*fields: Field) -> str:
-    return " or ".join(dict.fromkeys(f"`{spell(path) or '$'}`" for field in fields for path in field))
+    names = list(dict.fromkeys(f"`{spell(path) or '$'}`" for field in fields for path in field))
+    return " or ".join(names if len(names) <= 4 else [*names[:3], "the like"])
+
+
+def absent_fields(reading: Reading, batch: Batch) -> set[str]:
+    """The segments, features and fields of formulas for which no event has a value."""
+    layout = reading.layout
+    columns = batch.predictions if layout.kind == "prediction" else batch.labels
+    wanted = {name for name, _ in layout.columns} - layout.unkept - {"segment:version", "segment:variant"}
+
+    def filled(name: str) -> bool:
+        return name in columns and not void(columns[name]).all()
+
+    return {
+        name.partition(":")[2]
+        for name in wanted
+        if not filled(name) and not filled(name.replace("feature:", "category:", 1))
+    }
 
 
 class Reader:
@@ -61,15 +77,16 @@ class Reader:
             columns["primary"] = self._primary(view, columns)
             for name in layout.unkept:
                 columns.pop(name, None)
+        return Events(columns, _first_of_each(self._faults(view, columns, untimed)), spellings)
 
-        wrong = _void(columns[kind])
-        unanswered = wrong = wrong.nonzero()[0]
-        for field in layout.answers:
-            unanswered = unanswered[~_present(view, field, unanswered)]
-        faults = [
-            Fault(unanswered, f"no_{kind}", f"there is no {name_of(*layout.answers)}" if len(unanswered) else ""),
-            Fault(wrong, f"bad_{kind}", self._expectation() if len(wrong) else ""),
-        ]
+    def _faults(self, view: View, columns: Columns, untimed: Array) -> list[Fault]:
+        layout, kind, faults = self.layout, self.layout.kind, []
+        if len(wrong := void(columns[kind]).nonzero()[0]):
+            unanswered = wrong
+            for field in layout.answers:
+                unanswered = unanswered[~_present(view, field, unanswered)]
+            faults.append(Fault(unanswered, f"no_{kind}", f"there is no {name_of(*layout.answers)}"))
+            faults.append(Fault(wrong, f"bad_{kind}", self._expectation()))
         if len(unnamed := (columns["key"] == _NO_KEY).nonzero()[0]):
             names = " and ".join(map(name_of, layout.id))
             faults.append(Fault(unnamed, "no_id", f"there is no text or number at {names}"))
@@ -78,7 +95,7 @@ class Reader:
             form = layout.calendar.format or "ISO 8601 or an epoch number; for others, set `timestamp_format`"
             faults.append(Fault(np.intersect1d(timeless, untimed), "no_timestamp", f"there is no {name}"))
             faults.append(Fault(timeless, "bad_timestamp", f"{name} is not {form}"))
-        return Events(columns, _first_of_each(faults), unanswered, spellings)
+        return faults
 
     def _times(self, view: View) -> tuple[Array, Array]:
         """Also the rows that name no time, and so take the broker's."""
@@ -110,17 +127,21 @@ class Reader:
             distinct, codes = view.values(layout.answer).distinct
             folded = [fold(value) for value in distinct]
             answer = np.array(folded, "S")[codes]
-            spellings.update(sorted(zip(folded, (to_text(x).strip() for x in distinct), strict=True), reverse=True))
+            spellings.update(
+                sorted(zip(folded, (to_text(x).strip() for x in distinct), strict=True), reverse=True)
+            )
         if derived is not None and view.absent(layout.answer):
             answer = derived
-        elif derived is not None and (unsaid := _void(answer)).any():
+        elif derived is not None and (unsaid := void(answer)).any():
             unsaid[unsaid] = ~_present(view, layout.answer, unsaid.nonzero()[0])
             answer = np.where(unsaid, derived, answer)
         columns[layout.kind] = answer
 
     def _primary(self, view: View, columns: Columns) -> Array:
         layout = self.layout
-        primary = np.ones(len(view), bool) if view.absent(layout.shadow) else view.column((layout.shadow,), _no)
+        primary = (
+            np.ones(len(view), bool) if view.absent(layout.shadow) else view.column((layout.shadow,), _no)
+        )
         if layout.primary is None:
             return primary
         if layout.ordered:
@@ -134,15 +155,16 @@ class Reader:
             need += " (see `classes` and `positive`)"
         else:
             need = "a number" if layout.task == "regression" or layout.ordered else "a class"
-        detail = f"{name_of(layout.answer)} is not {need}"
+        faults = [f"{name_of(layout.answer)} is not {need}"] if layout.answer else []
         if layout.score:
-            detail += f", or in its absence {name_of(layout.score)} is not within 0..1"
+            faults.append(f"{name_of(layout.score)} is not within 0..1")
         elif self._probabilities:
-            detail += ", or in its absence the probabilities are not within 0..1 or do not fit `classes`"
-        return detail
+            faults.append("the probabilities are not within 0..1 or do not fit `classes`")
+        return ", or in its absence ".join(faults)
 
 
-def _void(column: Array) -> Array:
+def void(column: Array) -> Array:
+    """Marks the cells that are missing."""
     return column == b"" if column.dtype.kind == "S" else np.isnan(column)
 
 
@@ -180,13 +202,24 @@ def _extra(view: View, name: str, field: Field) -> Columns:
     return {name: values, f"category:{bare}": categories}
 
 
-def _keys(*parts: Values) -> Array:
+def joined_ids(*parts: Values) -> list[bytes]:
+    """Empty where a part is missing."""
     ids = parts[0].ids()
     for part in parts[1:]:
         # A last part of 0 adds nothing, so the first row of a batch also goes by the batch's own id.
         skipped = b"0" if part is parts[-1] else None
-        ids = [a and b and (a if b == skipped else a + b"\xff" + b) for a, b in zip(ids, part.ids(), strict=True)]
+        ids = [
+            a and b and (a if b == skipped else a + b"\xff" + b) for a, b in zip(ids, part.ids(), strict=True)
+        ]
+    return ids
+
+
+def hash_ids(ids: list[bytes]) -> Array:
     return np.frombuffer(b"".join(map(xxhash.xxh3_128_digest, ids)), ">u8").reshape(-1, 2)
+
+
+def _keys(*parts: Values) -> Array:
+    return hash_ids(joined_ids(*parts))
 
 
 def _times(values: Values, calendar: Calendar) -> Array:

@@ -10,6 +10,7 @@ import numpy as np
 from monitor.columns import Array, run_starts
 from monitor.events.mapping import Reading, match_text
 from monitor.events.table import Table
+from monitor.events.values import Values
 
 _UNKNOWN = 0  # The code of a value that no reading asks for.
 
@@ -17,6 +18,11 @@ _UNKNOWN = 0  # The code of a value that no reading asks for.
 class Routes(NamedTuple):
     rows: dict[Reading, Array]  # Ascending. Readings that get the same events share one array.
     unwanted: list[tuple[str, Array]]  # With the reason.
+
+
+def _codes(values: Values, known: dict[str, int]) -> Array:
+    dtype = np.min_scalar_type(len(known))  # NumPy sorts small integers in linear time.
+    return values.map(lambda value: known.get(match_text(value), _UNKNOWN), dtype)
 
 
 class Router:
@@ -27,7 +33,8 @@ class Router:
         self.arrays = first.layout.arrays
         self._fields = [first.addressee, *first.where]
         self._wanted = {
-            reading: [{reading.model, ""}, *(reading.where[field] for field in first.where)] for reading in readings
+            reading: [{match_text(reading.model), ""}, *(reading.where[field] for field in first.where)]
+            for reading in readings
         }
         # For each field, the readings that accept each value.
         self._takers: list[dict[str, set[Reading]]] = [defaultdict(set) for _ in self._fields]
@@ -40,8 +47,7 @@ class Router:
 
     def route(self, table: Table) -> Routes:
         codes = [
-            table.field(field).map(lambda value, known=known: known.get(match_text(value), _UNKNOWN), np.uint16 if len(known) < 2**16 else int)
-            for field, known in zip(self._fields, self._codes, strict=True)
+            _codes(table.field(field), known) for field, known in zip(self._fields, self._codes, strict=True)
         ]
         varied = [column for column in codes if column.min() != column.max()]
         if varied:
@@ -53,7 +59,9 @@ class Router:
         runs = [order[start:end] for start, end in bounds]
         taken: dict[Reading, tuple[int, ...]] = {}
         unwanted = []
-        for i, combination in enumerate(zip(*(column[order[starts]].tolist() for column in codes), strict=True)):
+        for i, combination in enumerate(
+            zip(*(column[order[starts]].tolist() for column in codes), strict=True)
+        ):
             takers = [sets[code] for sets, code in zip(self._sets, combination, strict=True)]
             readings = takers[0] if len(takers) == 1 else min(takers, key=len).intersection(*takers)
             if not readings:

@@ -38,7 +38,7 @@ def to_text(value: object) -> str:
     if isinstance(value, float | Decimal):
         if not math.isfinite(value):
             return ""
-        return str(int(value)) if value == int(value) and abs(value) < 1e40 else repr(float(value))
+        return str(int(value)) if value == int(value) and -1e40 < value < 1e40 else repr(float(value))
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     if isinstance(value, datetime):

@@ -4,12 +4,13 @@ import base64
 import csv
 import json
 import math
+import re
 from typing import Any
 
 import msgspec
 
-from monitor.events.paths import Match, Operator, Step
-from monitor.events.scalars import to_text
+from monitor.events.paths import Match, Operator, Remove, Step
+from monitor.events.scalars import to_id, to_number, to_text
 
 _JSON = msgspec.json.Decoder()
 
@@ -40,7 +41,13 @@ def follow(value: Any, step: Step) -> Any:
             return getattr(value, attribute(step), None)
         if isinstance(value := opened(value), dict):
             return value.get(step)
-        return follow(value, int(step)) if isinstance(value, list) and step.isdecimal() and len(step) < 10 else None
+        return (
+            follow(value, int(step))
+            if isinstance(value, list) and step.isdecimal() and len(step) < 10
+            else None
+        )
+    if isinstance(step, Remove):
+        return _text(value).replace(step.text, "") or None
     if isinstance(step, Match):
         return next((item for item in elements(value) if to_text(follow(item, step.key)) == step.value), None)
     assert isinstance(step, int)
@@ -113,7 +120,26 @@ def _captured(value: Any) -> Any:
 def _positive(value: Any) -> Any:
     """A binary model's score, from itself, from [score], or from both classes' probabilities."""
     row = vector(value)
-    return (row[-1] if len(row) in (1, 2) else None) if isinstance(row, list) else row
+    if not isinstance(row, list):
+        return row
+    both = len(row) == 2 and abs(to_number(row[0]) + to_number(row[1]) - 1) <= 0.011
+    return row[-1] if both or len(row) == 1 else None
 
 
-_OPERATORS = {Operator.BASE64: _base64, Operator.CAPTURED: _captured, Operator.POSITIVE: _positive}
+def _text(value: Any) -> str:
+    return to_id(value).decode(errors="backslashreplace")
+
+
+def _number(value: Any) -> Any:
+    """A whole number without its padding: 007 and 7.0 are 7. It stays text, so as to lose no digit."""
+    whole = re.fullmatch(r"([0-9]+)(?:\.0*)?", _text(value).strip())
+    return whole[1].lstrip("0") or "0" if whole else value
+
+
+_OPERATORS = {
+    Operator.BASE64: _base64,
+    Operator.CAPTURED: _captured,
+    Operator.LOWER: lambda value: _text(value).lower() or None,
+    Operator.NUMBER: _number,
+    Operator.POSITIVE: _positive,
+}

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Hashable
 from functools import reduce
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from monitor.columns import Array, spread
 from monitor.events import connect
 from monitor.events.paths import Field, Operator, Origin, Path, array_of
+from monitor.events.scalars import LONG_TEXT
 from monitor.events.steps import elements
 from monitor.events.values import Values
 
@@ -25,10 +26,16 @@ class Table:
         return len(self.record)
 
     def field(self, field: Field) -> Values:
+        if len(field) == 1:
+            return self.path(field[0])
+        if not field:
+            return Values([None] * len(self))
         return self.once(("field", field), lambda: reduce(Values.otherwise, map(self.path, field)))
 
     def path(self, path: Path) -> Values:
-        return self.once(path, lambda: self._follow(path))
+        if (values := self._known.get(path)) is None:
+            values = self._known[path] = self._follow(path)
+        return values
 
     def events(self, arrays: Field) -> "Table":
         """One row for each item of the records' arrays, if there are any."""
@@ -49,6 +56,14 @@ class Table:
         return connect.unwrap(before) if step is Operator.CONNECT else before.step(step)
 
 
+class Parsed(NamedTuple):
+    """The table holds the sound ones of `total` records. Those with no value are neither there nor here."""
+
+    table: Table
+    total: int
+    unreadable: dict[int, str]  # The reasons, by position.
+
+
 class _Items(Table):
     """Paths with `[*]` go through their arrays side by side; any other path gives the record's value."""
 
@@ -59,13 +74,17 @@ class _Items(Table):
         super().__init__(records.record[self._owner], records.origin, lambda: records.times()[self._owner])
 
     def _arrays(self, field: Field) -> list[list[Any]]:
-        return self._records.once(("arrays", field), lambda: list(map(elements, self._records.field(field).items)))
+        return self._records.once(
+            ("arrays", field), lambda: list(map(elements, self._records.field(field).items))
+        )
 
     def _follow(self, path: Path) -> Values:
         if path == (Origin.INDEX,):
             return Values(self._index.tolist())
         if (array := array_of(path)) is None:
-            return self._records.path(path).take(self._owner)
+            return _short(self._records.path(path)).take(self._owner)
+        if self._records.path(array).absent:
+            return Values([None] * len(self))
         if path[-1] is not Operator.EACH:
             return super()._follow(path)
         arrays = self._arrays((array,))
@@ -74,8 +93,15 @@ class _Items(Table):
         return Values(list(chain.from_iterable(arrays)))
 
 
+def _short(values: Values) -> Values:
+    """Without long texts, which would cost their length again for every item that shares them."""
+    if values.absent or not any(type(x) in (str, bytes) and len(x) > LONG_TEXT for x in values.items):
+        return values
+    return Values([None if type(x) in (str, bytes) and len(x) > LONG_TEXT else x for x in values.items])
+
+
 class View:
-    """Some rows of a table. A field in `common` is converted for the whole table, as other views want it too."""
+    """Some rows of a table. A field in `common` is converted for the whole table, to serve other views."""
 
     def __init__(self, table: Table, rows: Array | None, common: set[Field]) -> None:
         self.table, self.rows, self._common = table, rows, common

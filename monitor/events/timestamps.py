@@ -3,7 +3,7 @@
 import email.utils
 import math
 import re
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -20,7 +20,9 @@ EARLIEST, LATEST = from_datetime(datetime(1000, 1, 1)), from_datetime(datetime(9
 
 _UNITS = np.array([1e11, 1e14, 1e17])  # Where epoch seconds end, then milliseconds, then microseconds.
 _SCALES = np.array([SECOND, 1000, 1, 1])
-_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[ t]+(\d\d?)(:.*?))?(?: ?(utc|gmt|z))?(?:\[.*\])?", re.I)
+_YEAR_FIRST = re.compile(
+    r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[ t]+(\d\d?)(:.*?))?(?: ?(utc|gmt|z))?(?:\[.*\])?", re.I
+)
 
 
 class Calendar(NamedTuple):
@@ -64,7 +66,9 @@ def from_texts(texts: pl.Series, calendar: Calendar) -> Array:
         if re.fullmatch(r"-?[0-9]+\.[0-9]+", first):
             numbers = texts.cast(pl.Float64, strict=False).to_numpy()
             return from_epochs(np.where(np.abs(numbers) < 2**53, numbers, np.nan))
-        if iso := re.fullmatch(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d(?:\.\d+)?(Z|[-+]\d\d:?\d\d)?)?", first):
+        if iso := re.fullmatch(
+            r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d(?:\.\d+)?(Z|[-+]\d\d:?\d\d)?)?", first
+        ):
             pattern = "%+" if iso[2] else f"%Y-%m-%d{iso[1]}%H:%M:%S%.f" if iso[1] else "%Y-%m-%d"
             moments = texts.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
             return from_datetimes(moments, calendar)
@@ -99,6 +103,8 @@ def _parse(text: str) -> datetime:
     except ValueError:
         if len(text) > 100:
             raise
+    if leap := re.fullmatch(r"(.*\d\d:\d\d):60(.*)", text):
+        return datetime.fromisoformat(f"{leap[1]}:59{leap[2]}") + timedelta(seconds=1)
     if found := _YEAR_FIRST.fullmatch(text):
         year, month, day, hour, rest, utc = found.groups()
         clock = f"{hour or '':0>2}{rest or ':00'}{'Z' if utc else ''}".replace(" ", "")

@@ -1,4 +1,4 @@
-"""Everything that is read from one topic: a table of its records goes in, and each model's batch comes out."""
+"""All that is read from one topic: a table of its records goes in, and each model's batch comes out."""
 
 import itertools
 from collections import Counter, defaultdict
@@ -11,9 +11,10 @@ from monitor.columns import Array, take
 from monitor.config.root import Limits
 from monitor.events.batch import NO_TIME, Batch, Decoded, Kind, Rejection
 from monitor.events.mapping import Layout, Reading
+from monitor.events.paths import Field
 from monitor.events.reader import Events, Fault, Reader
 from monitor.events.routing import Router
-from monitor.events.table import Table, View
+from monitor.events.table import Parsed, Table, View
 
 UNREADABLE = {
     "not_json": "the record is not JSON",
@@ -30,6 +31,8 @@ UNROUTED = {
     "filtered": "the event does not match `where`",
     "tombstone": "the record has no value",
 }
+
+_OTHER: dict[Kind, Kind] = {"prediction": "label", "label": "prediction"}
 
 Audience = tuple[Array, list[Reading]]  # Rows, and the readings that get just those.
 
@@ -49,25 +52,40 @@ class Topic:
         self._routers = [Router(group) for group in alike.values()]
         uses = Counter(field for layout in readers for field in set(layout.fields))
         self._common = {field for field, count in uses.items() if count > max(2, len(readers) / 10)}
-        self._mixed = len({layout.kind for layout in readers}) > 1
+        self._answers: dict[Kind, set[tuple[Field, Field]]] = {"prediction": set(), "label": set()}
+        for layout in readers:
+            self._answers[layout.kind].update((layout.arrays, field) for field in layout.answers)
+        self.grpc = any(reading.envelope == "open_inference" for reading in readings)
 
-    def read(self, table: Table, count: int, unreadable: dict[int, str]) -> Decoded:
-        """The table holds the sound ones of `count` records; `unreadable` gives others' reasons."""
+    def read(self, parsed: Parsed) -> Decoded:
+        table, count, unreadable = parsed
         decoded = Decoded(defaultdict(Batch), [], Counter(), np.full(count, NO_TIME))
-        self._refuse(unreadable, decoded)
-        read = []
+        if unreadable:
+            self._refuse(unreadable, decoded)
+        if tombstones := count - len(table) - len(unreadable):
+            decoded.unrouted["tombstone"] = tombstones
         for reader, audiences in self._route(table, count, decoded).items():
-            events = table.events(reader.layout.arrays)
+            kind, items = reader.layout.kind, table.events(reader.layout.arrays)
             rows = np.concatenate([rows for rows, _ in audiences])
-            whole = len(audiences) == 1 and len(rows) == len(events)
-            read.append((reader.layout.kind, audiences, reader.read(View(events, None if whole else rows, self._common))))
-        answered = _answered(read, count) if self._mixed else None
-        for kind, audiences, events in read:
-            other = answered["label" if kind == "prediction" else "prediction"] if answered else None
+            whole = len(audiences) == 1 and len(rows) == len(items)
+            events = reader.read(View(items, None if whole else rows, self._common))
+            other = self._holding(_OTHER[kind], parsed) if events.faults else None
             _deliver(kind, audiences, events, other, decoded)
         decoded.batches = dict(decoded.batches)
         decoded.rejections.sort(key=lambda rejection: rejection.record)
         return decoded
+
+    def _holding(self, kind: Kind, parsed: Parsed) -> Array:
+        """Marks the records that hold an event of this kind, even one that no model takes."""
+
+        def mark() -> Array:
+            holding = np.zeros(parsed.total, bool)
+            for arrays, field in self._answers[kind]:
+                events = parsed.table.events(arrays)
+                holding[events.record[events.field(field).present()]] = True
+            return holding
+
+        return parsed.table.once(("holding", self, kind), mark)
 
     def _refuse(self, unreadable: dict[int, str], decoded: Decoded) -> None:
         decoded.rejections += [Rejection(i, reason, UNREADABLE[reason]) for i, reason in unreadable.items()]
@@ -96,18 +114,12 @@ class Topic:
         return {reader: list(found.values()) for reader, found in audiences.items()}
 
 
-def _answered(read: list[tuple[Kind, list[Audience], Events]], count: int) -> dict[str, Array]:
-    """For each kind, the records in which some model found one."""
-    answered = {kind: np.zeros(count, bool) for kind in ("prediction", "label")}
-    for kind, _, events in read:
-        answered[kind][np.delete(events.columns["record"], events.unanswered)] = True
-    return answered
-
-
-def _deliver(kind: Kind, audiences: list[Audience], events: Events, other: Array | None, decoded: Decoded) -> None:
+def _deliver(
+    kind: Kind, audiences: list[Audience], events: Events, other: Array | None, decoded: Decoded
+) -> None:
     """Deals out the rows, which are one audience's after another's."""
     columns = events.columns
-    ends = np.cumsum([len(rows) for rows, _ in audiences])
+    ends = np.array(list(itertools.accumulate(len(rows) for rows, _ in audiences)))
     np.maximum.at(decoded.times, columns["record"], columns["time"])
     if events.faults:
         sound = np.ones(ends[-1], bool)
@@ -139,7 +151,9 @@ def _narrowed(column: Array) -> Array | None:
     return column.astype(f"S{width}", copy=False) if width else None
 
 
-def _reject(kind: Kind, fault: Fault, record: Array, audiences: list[Audience], ends: Array, decoded: Decoded) -> None:
+def _reject(
+    kind: Kind, fault: Fault, record: Array, audiences: list[Audience], ends: Array, decoded: Decoded
+) -> None:
     owners = ends.searchsorted(fault.rows, "right").tolist()
     for owner, position in zip(owners, record[fault.rows].tolist(), strict=True):
         for reading in audiences[owner][1]:

@@ -20,7 +20,7 @@ from monitor.events import timestamps
 from monitor.events.batch import NO_TIME
 from monitor.events.paths import Path, Step
 from monitor.events.scalars import is_missing, to_id, to_number
-from monitor.events.steps import follow
+from monitor.events.steps import follow, opened
 from monitor.events.timestamps import Calendar
 
 
@@ -46,6 +46,10 @@ class Values:
         if type(step) is str:
             with suppress(TypeError):
                 return Values(list(map(dict.get, self.items, repeat(step))))
+            if self._types & {str, bytes}:
+                with suppress(TypeError):
+                    return Values(list(map(dict.get, self._opened, repeat(step))))
+                return Values([follow(item, step) for item in self._opened])
         elif type(step) is int:
             with suppress(TypeError, IndexError):
                 return Values(list(map(list.__getitem__, self.items, repeat(step))))
@@ -72,7 +76,9 @@ class Values:
         try:
             numbers = self._packed("d")
         except (struct.error, OverflowError):
-            numbers = np.array([x if type(x) is float else np.nan if x is None else to_number(x) for x in self.items])
+            numbers = np.array(
+                [x if type(x) is float else np.nan if x is None else to_number(x) for x in self.items]
+            )
         return np.where(np.isinf(numbers), np.nan, numbers)
 
     def ids(self) -> list[bytes]:
@@ -88,7 +94,7 @@ class Values:
             return times
         if calendar.format is None:
             times = self._common_times(calendar)
-        elif calendar.format == "epoch":
+        elif calendar.format == "epoch":  # Spares the numbers a file's doubts about them.
             return Values(self.items).times(calendar._replace(format=None))
         if len(rest := (times == NO_TIME).nonzero()[0]):
             times[rest] = self.take(rest).map(lambda value: timestamps.to_time(value, calendar), np.int64)
@@ -123,6 +129,11 @@ class Values:
     def _types(self) -> set[type]:
         return set(map(type, self.items))
 
+    @cached_property
+    def _opened(self) -> list[Any]:
+        """JSON in texts is parsed once for all its keys."""
+        return list(map(opened, self.items))
+
     def _packed(self, code: str) -> Array:
         return np.frombuffer(struct.pack(f"{len(self)}{code}", *self.items), code)
 
@@ -132,7 +143,9 @@ class Values:
             try:
                 texts = pl.Series(items, dtype=pl.String)
             except (TypeError, ValueError):
-                texts = pl.Series([x if type(x) is str and x.isascii() else None for x in items], dtype=pl.String)
+                texts = pl.Series(
+                    [x if type(x) is str and x.isascii() else None for x in items], dtype=pl.String
+                )
             return timestamps.from_texts(texts, calendar)
         try:
             numbers = self._packed("q")
@@ -165,6 +178,11 @@ class SeriesValues(Values):
     def take(self, rows: Array) -> Values:
         return SeriesValues(self.series.gather(rows))
 
+    def otherwise(self, other: Values) -> Values:
+        if not self.series.null_count():
+            return self
+        return super().otherwise(other)
+
     def step(self, step: Step) -> Values:
         dtype = self.series.dtype
         if isinstance(dtype, pl.Struct) and isinstance(step, str):
@@ -177,7 +195,11 @@ class SeriesValues(Values):
     def present(self) -> Array:
         if self._text:
             return (self.series.str.strip_chars() != "").fill_null(False).to_numpy()
-        return (self.series.fill_nan(None) if self.series.dtype.is_float() else self.series).is_not_null().to_numpy()
+        return (
+            (self.series.fill_nan(None) if self.series.dtype.is_float() else self.series)
+            .is_not_null()
+            .to_numpy()
+        )
 
     def numbers(self) -> Array:
         if not (self._text or self.series.dtype.is_numeric() or self.series.dtype == pl.Boolean):
@@ -201,6 +223,9 @@ class SeriesValues(Values):
             unique = self.series.unique().drop_nulls()
             codes = self.series.cast(pl.Enum(unique)).to_physical().cast(pl.UInt32).fill_null(len(unique))
             return [*unique.to_list(), None], codes.to_numpy()
+        if self.series.dtype in (pl.Int8, pl.Int32, pl.Int64, pl.Boolean) and not self.series.null_count():
+            numbers = np.sort(self.series.unique().to_numpy())
+            return numbers.tolist(), numbers.searchsorted(self.series.to_numpy())
         return Values(self.items).distinct
 
     def _common_times(self, calendar: Calendar) -> Array:
@@ -211,5 +236,7 @@ class SeriesValues(Values):
             moments = self.series if isinstance(dtype, pl.Datetime) else self.series.cast(pl.Datetime("us"))
             return timestamps.from_datetimes(moments, calendar)
         if dtype.is_integer():
-            return timestamps.from_epochs(self.series.cast(pl.Int64, strict=False).fill_null(2**63 - 1).to_numpy())
+            return timestamps.from_epochs(
+                self.series.cast(pl.Int64, strict=False).fill_null(2**63 - 1).to_numpy()
+            )
         return timestamps.from_epochs(self.numbers()) if dtype.is_float() else np.full(len(self), NO_TIME)

@@ -29,7 +29,12 @@ _ON_NUMBERS: dict[type, Callable[..., Array]] = {
     exp.Or: fn.either,
     exp.Not: fn.negate,
 }
-_ORDERS = {exp.LT: operator.lt, exp.LTE: operator.le, exp.GT: operator.gt, exp.GTE: operator.ge}
+_ORDERS: dict[type, Any] = {
+    exp.LT: operator.lt,
+    exp.LTE: operator.le,
+    exp.GT: operator.gt,
+    exp.GTE: operator.ge,
+}
 _fold = fn.each_text(lambda text: fold_class(text).decode(), "text")
 
 
@@ -83,7 +88,9 @@ def _literal(value: str | float | None) -> Term:
             constant = fn.number_to_text(np.array(to_number(value)))
         return lambda _: constant
 
-    return Term(None if value is None else "text" if isinstance(value, str) else "number", build, constant=True)
+    return Term(
+        None if value is None else "text" if isinstance(value, str) else "number", build, constant=True
+    )
 
 
 def _compare(compare: Callable[[Any, Any], Any], left: Term, right: Term) -> Term:
@@ -109,7 +116,7 @@ def _folded(term: Term) -> Run:
 def _among(term: Term, options: Sequence[Term]) -> Term:
     """IN. The term is evaluated once, however many the options."""
     if not options or not all(option.constant and option.type == options[0].type for option in options):
-        if not 0 < len(options) <= 8 or term.type is not None and not term.folded and len(options) > 3:
+        if not 0 < len(options) <= 8 or (term.type is not None and not term.folded and len(options) > 3):
             raise ValueError("IN takes a list of numbers or a list of texts. Use one of those, or OR.")
         equal = [_compare(operator.eq, term, option) for option in options]
         return _number(lambda *x: functools.reduce(fn.either, x), *equal)
@@ -125,7 +132,9 @@ def _choice(choose: Callable[..., Array], conditions: Sequence[Term], values: Se
 
     def build(want: FieldType) -> Run:
         fold = folded and want == "text"
-        return _call(choose, *tests, *[_folded(v) if fold and not v.folded else v.build(want) for v in values])
+        return _call(
+            choose, *tests, *[_folded(v) if fold and not v.folded else v.build(want) for v in values]
+        )
 
     return Term("text" if "text" in types else "number" if "number" in types else None, build, folded)
 
@@ -192,7 +201,9 @@ class _Compiler:
                 return self._cast(node)
             case exp.Anonymous():
                 return self._function(node.name.upper(), node.expressions)
-        fix = "Use fields, numbers, 'text', operators, CASE and functions, with an operator between two values."
+        fix = (
+            "Use fields, numbers, 'text', operators, CASE and functions, with an operator between two values."
+        )
         raise ValueError(f"the formula is not an expression over one event. {fix}")
 
     def _field(self, node: exp.Column) -> Term:

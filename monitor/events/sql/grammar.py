@@ -1,4 +1,4 @@
-"""Text becomes a syntax tree. Only the SQL that formulas need is reserved, so `order` and `limit` are fields."""
+"""Text becomes a syntax tree. Only the words that formulas need are reserved, so `order` is a field."""
 
 import itertools
 import re
@@ -6,7 +6,7 @@ import re
 from sqlglot import exp, parser, tokens
 from sqlglot.dialects.dialect import Dialect
 from sqlglot.errors import ParseError, SqlglotError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokens import Token, TokenType  # type: ignore[attr-defined]
 
 from monitor.errors import suggest
 from monitor.events.sql.functions import NAMES

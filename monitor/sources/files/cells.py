@@ -1,8 +1,6 @@
 """Numbers and dates as spreadsheets spell them. A spelling that could mean two things is an error."""
 
 import re
-from contextlib import suppress
-from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -12,8 +10,9 @@ import polars as pl
 from monitor.columns import Array
 from monitor.errors import MonitorError
 from monitor.events.batch import NO_TIME
-from monitor.events.timestamps import Calendar, from_datetimes
+from monitor.events.timestamps import Calendar
 from monitor.events.values import SeriesValues, Values
+from monitor.sources.files.dates import Dates
 
 _NULLS = ["", "NULL", "null", "\\N", "NaN", "nan", "#N/A"]  # Not NA, which is Namibia.
 _DRESS = r"[\s'’$€£¥]"  # Currency signs, and the marks that only ever group thousands.
@@ -22,11 +21,6 @@ _SPELLED = {
     ".": _SHAPE.replace("G", ",").replace("D", r"\."),
     ",": _SHAPE.replace("G", r"\.").replace("D", ","),
 }
-_DAYS = [
-    *(order.replace(" ", mark) for order in ("%d %m Y", "%m %d Y") for mark in "/.-"),
-    *("%d %b Y", "%d %B Y", "%d-%b-Y", "%b %d, Y", "%B %d, Y", "%b %d Y", "%a, %d %b Y", "%A, %B %d, Y", "%Y-%m-%d"),
-]
-_CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", ", %H:%M:%S", ", %I:%M:%S %p"]
 
 
 class Habits:
@@ -36,7 +30,7 @@ class Habits:
         self.delimiter = delimiter
         self.mark = decimal_mark(_undressed(sample.filter(sample.str.contains(r"^[^.,]*[.,]"))))
         self.marks: dict[str, str] = {}
-        self.days: dict[str, str] = {}
+        self.dates: dict[str, Dates] = {}
         self.checked: set[str] = set()
 
 
@@ -65,8 +59,13 @@ class Cells(SeriesValues):
         series = pl.Series(cells, dtype=pl.String).str.strip_chars()
         return cls(series.set(series.is_in(_NULLS), None), name, lines, habits)
 
-    def take(self, rows: Array) -> Values:
+    def take(self, rows: Array) -> "Cells":
         return Cells(self.series.gather(rows), self._name, self._lines[rows], self._habits)
+
+    def otherwise(self, other: Values) -> Values:
+        if not isinstance(other, Cells):
+            return super().otherwise(other)
+        return Cells(self.series.fill_null(other.series), self._name, self._lines, self._habits)
 
     def ids(self) -> list[bytes]:
         if (rounded := self.series.str.contains(r"^\d[.,]\d{1,9}E\+\d\d$")).any():
@@ -92,8 +91,12 @@ class Cells(SeriesValues):
         bare = cells.str.replace_all("," if mark == "." else r"\.", "").str.replace(",", ".", literal=True)
         bare = bare.str.replace(r"^\((.*)\)$|^([\d.]+)-$", "-$1$2").str.replace(r"%$", "e-2")
         spelled = cells.str.contains(_SPELLED[mark]).fill_null(False)
-        if (stray := ~spelled & cells.str.contains(_SPELLED["," if mark == "." else "."]) & plain.is_null()).any():
-            raise self._problem(stray, f"has another decimal mark than the `{mark}` of other rows. Use one mark.")
+        if (
+            stray := ~spelled & cells.str.contains(_SPELLED["," if mark == "." else "."]) & plain.is_null()
+        ).any():
+            raise self._problem(
+                stray, f"has another decimal mark than the `{mark}` of other rows. Use one mark."
+            )
         return SeriesValues(bare.zip_with(spelled, self.series)).numbers()
 
     def _mark(self, cells: pl.Series, usual: str | None) -> str:
@@ -108,63 +111,33 @@ class Cells(SeriesValues):
 
     def _common_times(self, calendar: Calendar) -> Array:
         first = self.series.drop_nulls()[0]
-        if re.fullmatch(r"[-\d.,E+]+", first) and first.count(".") < 2 and "-" not in first[1:]:
+        if re.fullmatch(r"-?[\d.,]+(E\+\d+)?", first) and first.count(".") != 2:
             self._refuse_day_numbers()
             if not re.fullmatch(r"-?\d+(\.\d+)?", first):
                 return SeriesValues(pl.Series(self.numbers())).times(calendar)
         times = super()._common_times(calendar)
-        unread = self.series.is_not_null() & pl.Series(times == NO_TIME)
-        odd = self.series.filter(unread & self.series.str.contains(r"^(\d\d?\D|[A-Za-z])|[AaPp][Mm]$"))
-        if len(odd) and (day := self._day_pattern(odd)):
-            for clock in _CLOCKS:
-                if len(rest := (times == NO_TIME).nonzero()[0]):
-                    moments = _moments(self.series.gather(rest), day + clock)
-                    times[rest] = from_datetimes(moments, calendar)
+        if len(rest := (times == NO_TIME).nonzero()[0]):
+            cells = self.take(rest)
+            dates = self._habits.dates.setdefault(self._name, Dates())
+            times[rest] = SeriesValues(dates.as_iso(cells.series, cells._problem)).times(calendar)
         return times
 
     def _refuse_day_numbers(self) -> None:
         """As epoch numbers these would be believable, and wrong."""
         if self._name in self._habits.checked:
             return
-        self._habits.checked.add(self._name)
         cells = self.series.drop_nulls()
-        dates = r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{6})?$"
-        if cells.str.contains(r"^[34]\d{4}([.,]\d+)?$").all():
+        dates = r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{4}|\d{6})?$"
+        if cells.str.contains(r"^\d{4,5}([.,]\d+)?$").all():
             fix = "Format the column as dates before saving, or set `timestamp_format: epoch`."
             raise self._problem(self.series.is_not_null(), f"looks like a spreadsheet's count of days. {fix}")
         if cells.str.contains(dates).all():
-            fix = f"Set `timestamp_format` to '%Y%m%d{'%H%M%S' * (len(cells[0]) > 8)}' or to epoch."
+            fix = f"Set `timestamp_format` to '{'%Y%m%d%H%M%S'[: len(cells[0]) - 2]}' or to epoch."
             raise self._problem(self.series.is_not_null(), f"could be a date or an epoch number. {fix}")
         if (rounded := self.series.str.contains(r"^\d[.,]\d{1,6}E\+\d\d$")).any():
             raise self._problem(rounded, "is a time that a spreadsheet has rounded. Export the file again.")
-
-    def _day_pattern(self, odd: pl.Series) -> str | None:
-        if self._name in self._habits.days:
-            return self._habits.days[self._name]
-        fitting = set()
-        for text in odd.gather_every(len(odd) // 8 + 1):
-            for day in (day.replace("Y", year).replace("%%", "%") for day in _DAYS for year in ("%Y", "%y")):
-                for clock in _CLOCKS:
-                    with suppress(ValueError):
-                        datetime.strptime(text, day + clock)
-                        fitting.add((day, clock))
-        read = {pattern: _moments(odd, "".join(pattern)) for pattern in sorted(fitting)}
-        ranked = sorted(read, key=lambda pattern: read[pattern].null_count())
-        if not ranked:
-            return None
-        best = read[ranked[0]]
-        for other in ranked[1:]:
-            if read[other].null_count() == best.null_count() and (differ := read[other].ne_missing(best)).any():
-                fix = f"Set `timestamp_format` to '{''.join(ranked[0])}' or '{''.join(other)}'."
-                raise self._problem(self.series == odd.filter(differ)[0], f"could be either of two dates. {fix}")
-        if len(ranked) == 1 or read[ranked[1]].null_count() > best.null_count():
-            self._habits.days[self._name] = ranked[0][0]
-        return ranked[0][0]
+        self._habits.checked.add(self._name)
 
     def _problem(self, where: pl.Series, message: str) -> MonitorError:
         row = int(np.argmax(where.fill_null(False).to_numpy()))
         return MonitorError(f"line {self._lines[row]}: {self.series[row]!r} in `{self._name}` {message}")
-
-
-def _moments(cells: pl.Series, pattern: str) -> pl.Series:
-    return cells.str.to_datetime(pattern.replace(".%f", "%.f"), time_unit="us", strict=False)

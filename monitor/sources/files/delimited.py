@@ -21,7 +21,7 @@ _CELLS = 400_000  # In a chunk.
 _HEAD = 50  # Lines in which the header must be.
 
 
-def read_delimited(file: IO[bytes], wanted: Collection[str], cell_bytes: int) -> Iterator[Chunk]:
+def read_delimited(file: IO[bytes], wanted: Collection[str], cell_bytes: int, scale: int) -> Iterator[Chunk]:
     """`wanted` are the columns that will be looked for, which tell the header from a title."""
     csv.field_size_limit(cell_bytes)
     text = io.TextIOWrapper(file, "utf-8-sig", newline="")
@@ -35,7 +35,7 @@ def read_delimited(file: IO[bytes], wanted: Collection[str], cell_bytes: int) ->
         names = [name.strip() for name in header]
         while True:
             start = reader.line_num
-            if not (rows := list(itertools.islice(reader, _CELLS // max(len(names), 8) + 1))):
+            if not (rows := list(itertools.islice(reader, scale * _CELLS // max(len(names), 8) + 1))):
                 return
             numbers = skipped + start + _offsets(rows, reader.line_num - start)
             rows, numbers, faults = _squared(rows, numbers, header)
@@ -85,7 +85,9 @@ def _offsets(rows: list[list[str]], lines: int) -> Array:
     return heights.cumsum() - heights + 1
 
 
-def _squared(rows: list[list[str]], lines: Array, header: list[str]) -> tuple[list[list[str]], Array, dict[int, str]]:
+def _squared(
+    rows: list[list[str]], lines: Array, header: list[str]
+) -> tuple[list[list[str]], Array, dict[int, str]]:
     """Drops empty rows and repeats of the header, and fills short rows. Long ones have slipped columns."""
     width = len(header)
     if set(map(len, rows)) == {width} and header not in rows and all(map(str.strip, map("".join, rows))):
@@ -93,4 +95,8 @@ def _squared(rows: list[list[str]], lines: Array, header: list[str]) -> tuple[li
     kept = [i for i, row in enumerate(rows) if "".join(row).strip() and row != header]
     rows = [rows[i] for i in kept]
     faults = {i: "bad_row" for i, row in enumerate(rows) if "".join(row[width:]).strip()}
-    return [row + [""] * (width - len(row)) for i, row in enumerate(rows) if i not in faults], lines[kept], faults
+    return (
+        [row + [""] * (width - len(row)) for i, row in enumerate(rows) if i not in faults],
+        lines[kept],
+        faults,
+    )

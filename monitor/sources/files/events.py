@@ -4,42 +4,31 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
-
 from monitor.columns import Array, length
 from monitor.config.root import Limits
 from monitor.errors import MonitorError
 from monitor.events.batch import Decoded
 from monitor.events.mapping import Reading
-from monitor.events.paths import Origin
-from monitor.events.table import Table
 from monitor.events.topic import UNROUTED, Topic
-from monitor.events.values import Values
 from monitor.sources.files.formats import read_chunks
-from monitor.sources.files.rows import Chunk, Rows
-
-
-def table_of(chunk: Chunk, topic: str) -> Table:
-    """Files have no keys, headers or broker's times."""
-    count = len(chunk.sound)
-
-    def origin(name: Origin) -> Values:
-        return chunk.values if name is Origin.VALUE else Values([topic if name is Origin.TOPIC else None] * count)
-
-    return Table(chunk.sound, origin, lambda: np.full(count, -1))
+from monitor.sources.files.rows import Rows
 
 
 def decode_file(
-    path: Path, topic: str, readings: Sequence[Reading], limits: Limits, progress: Callable[[float], None] = lambda _: None
+    path: Path,
+    topic: str,
+    readings: Sequence[Reading],
+    limits: Limits,
+    progress: Callable[[float], None] = lambda _: None,
 ) -> Iterator[tuple[Decoded, Array]]:
-    """Each chunk, with the line of each of its records. A file with records but no usable event is an error."""
+    """Each chunk, with its records' lines. A file with records but no usable event is an error."""
     reader = Topic(readings, limits)
     used, columns = False, ""
     reasons: Counter[str] = Counter()
     lines: dict[str, int] = {}
     try:
         for chunk in read_chunks(path, reader.paths, limits, progress):
-            decoded = reader.read(table_of(chunk, topic), len(chunk.lines), chunk.faults)
+            decoded = reader.read(chunk.parsed(topic, str(path)))
             used = used or any(length(b.predictions) or length(b.labels) for b in decoded.batches.values())
             if not used:
                 for rejection in decoded.rejections:
@@ -52,5 +41,8 @@ def decode_file(
     except MonitorError as error:
         raise MonitorError(f"{path}: {error}") from None
     if reasons and not used:
-        why = "; ".join(f"line {lines[text]}: {text}" if text in lines else text for text, _ in reasons.most_common(3))
-        raise MonitorError(f"{path}: no event could be used: {why}.{columns} Name the right paths under `fields`.")
+        why = "; ".join(
+            f"line {lines[text]}: {text}" if text in lines else text for text, _ in reasons.most_common(3)
+        )
+        fix = "`monitor check --input` says more, and `monitor init` proposes a config that fits."
+        raise MonitorError(f"{path}: no event could be used: {why}.{columns} {fix}")

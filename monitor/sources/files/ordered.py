@@ -1,5 +1,6 @@
 """Files in any row order become slices in time order, as if their events were arriving live."""
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -14,6 +15,7 @@ from monitor.config.root import Config
 from monitor.errors import MonitorError, suggest
 from monitor.events.batch import NO_TIME, Batch, Decoded, Kind
 from monitor.events.mapping import Reading, readings
+from monitor.events.reader import absent_fields
 from monitor.sources.files.events import decode_file
 from monitor.sources.files.sorting import Sorter
 from monitor.times import FOREVER, iso
@@ -23,7 +25,7 @@ MAX_NOTES = 5
 
 @dataclass
 class Slice:
-    """Every event in it is before `end`, and every later slice's is at or after it. `record` is the line."""
+    """No event in it is after `end`, and no later slice's is before it. `record` is the line."""
 
     batches: dict[str, Batch]
     end: int
@@ -36,7 +38,7 @@ def read_in_time_order(
     until: int | None = None,
     progress: Callable[[str, float], None] | None = None,
 ) -> Iterator[Slice]:
-    """At least one slice. `progress` hears of each file as it is read, then of "replay". Raises MonitorError."""
+    """At least one slice. `progress` hears of each file, then of "replay". Raises MonitorError."""
     report = progress or (lambda name, share: None)
     every = [reading for model in config.models for reading in readings(model)]
     files = _by_file(inputs, every)
@@ -45,7 +47,9 @@ def read_in_time_order(
         try:
             for path, topics in files.items():
                 mine = [reading for reading in every if not set(topics).isdisjoint(reading.topics)]
-                for decoded, lines in decode_file(path, topics[0], mine, config.limits, partial(report, str(path))):
+                for decoded, lines in decode_file(
+                    path, topics[0], mine, config.limits, partial(report, str(path))
+                ):
                     intake.add(decoded, lines, path, mine)
         except OSError as error:
             raise MonitorError(f"cannot sort the events on disk: {error.strerror}. Set TMPDIR.") from None
@@ -76,12 +80,14 @@ class _Intake:
         self._spellings: dict[str, dict[tuple[Kind, bytes], str]] = defaultdict(dict)
         self._notes: dict[tuple[Path, str], str] = {}
         self._counts: Counter[tuple[str, Kind]] = Counter()
-        self._read_for: dict[tuple[str, Kind], None] = {}
+        self._unseen: dict[Reading, set[str]] = {}
         self._last = NO_TIME
         self.earliest = FOREVER
 
     def add(self, decoded: Decoded, lines: Array, path: Path, mine: list[Reading]) -> None:
-        self._read_for.update(dict.fromkeys((reading.model, reading.layout.kind) for reading in mine))
+        for reading in mine:
+            unseen = absent_fields(reading, decoded.batches.get(reading.model, Batch()))
+            self._unseen[reading] = self._unseen.get(reading, unseen) & unseen
         for model, batch in decoded.batches.items():
             self._add_events(model, "prediction", batch.predictions, lines)
             self._add_events(model, "label", batch.labels, lines)
@@ -99,9 +105,11 @@ class _Intake:
             self._sorter.add((model, kind, ""), columns)
 
     def _add_rejections(self, decoded: Decoded, lines: Array, path: Path, mine: list[Reading]) -> None:
-        """A rejection counts at its event's time or, if that has none, at the time of the record before it."""
+        """A rejection counts at its event's time or, if that has none, at that of the record before it."""
         own = decoded.times
-        timed = np.maximum.accumulate(np.where(own != NO_TIME, np.arange(len(own)), (own != NO_TIME).argmax()))
+        timed = np.maximum.accumulate(
+            np.where(own != NO_TIME, np.arange(len(own)), (own != NO_TIME).argmax())
+        )
         times = np.minimum(own[timed], self._until - 1)
         records: dict[tuple[str | None, Kind | None, str], list[int]] = defaultdict(list)
         for rejection in decoded.rejections:
@@ -114,10 +122,16 @@ class _Intake:
             for name, side in [(model, kind)] if model and kind else [(r.model, r.layout.kind) for r in mine]:
                 self._sorter.add((name, side, reason), {"time": times[found]})
 
+    def _gaps(self) -> Iterator[str]:
+        for reading, unseen in self._unseen.items():
+            model, kind = reading.model, reading.layout.kind
+            if not self._counts[model, kind]:
+                yield f"model {model} has no usable {kind} in these files"
+            elif unseen:
+                yield f"model {model}: no {kind} has a usable `{'` or `'.join(sorted(unseen))}`"
+
     def slices(self, progress: Callable[[float], None]) -> Iterator[Slice]:
-        notes = list(self._notes.values())
-        starved = [f"model {model} has no usable {kind} in these files" for model, kind in self._read_for if not self._counts[model, kind]]
-        notes += starved[:MAX_NOTES]
+        notes = [*self._notes.values(), *itertools.islice(self._gaps(), MAX_NOTES)]
         if self._last == NO_TIME:
             notes.append(f"no event is before {iso(self._until)}: the first is at {iso(self.earliest)}")
             self._last = self._until - 1
@@ -125,7 +139,9 @@ class _Intake:
         for streams, end in self._sorter.slices(self.earliest, self._last):
             batches: dict[str, Batch] = {}
             for (model, kind, reason), columns in streams.items():
-                batch = batches.get(model) or batches.setdefault(model, Batch(spellings=self._spellings[model]))
+                batch = batches.get(model) or batches.setdefault(
+                    model, Batch(spellings=self._spellings[model])
+                )
                 if reason:
                     batch.invalid[kind, reason] += length(columns)
                 else:

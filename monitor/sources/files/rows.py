@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from monitor.columns import Array
 from monitor.errors import MonitorError
-from monitor.events.paths import Path, Step, spell
+from monitor.events.paths import Origin, Path, Step, spell
+from monitor.events.table import Parsed, Table
 from monitor.events.values import Values
 
 
@@ -44,7 +45,9 @@ class Rows(Values):
         return self._named(spell(path))
 
     def _named(self, name: str) -> Values | None:
-        found = [i for i, other in enumerate(self.names) if other == name] or self._plain.get(plain_name(name))
+        found = [i for i, other in enumerate(self.names) if other == name] or self._plain.get(
+            plain_name(name)
+        )
         if found and len(found) > 1:
             raise MonitorError(f"{len(found)} columns are named `{name}`. Rename or remove all but one.")
         return self._column(found[0]) if found else None
@@ -57,10 +60,22 @@ class Rows(Values):
         return positions
 
 
-class Chunk:
-    """Some records of a file: the line of each, the values of the sound ones, and the others' reasons."""
+class Chunk(NamedTuple):
+    """Some records of a file."""
 
-    def __init__(self, values: Values, lines: Array, faults: dict[int, str] | None = None) -> None:
-        """`faults` are by position in `lines`."""
-        self.values, self.lines, self.faults = values, lines, faults or {}
-        self.sound = np.delete(np.arange(len(lines)), list(self.faults))
+    values: Values  # Of the sound ones.
+    lines: Array  # Of all.
+    faults: dict[int, str]  # The others' reasons, by position in `lines`.
+
+    def parsed(self, topic: str, file: str) -> Parsed:
+        """Files have no keys, headers or broker's times."""
+        sound = np.delete(np.arange(len(self.lines)), list(self.faults))
+
+        def origin(name: Origin) -> Values:
+            if name is Origin.VALUE:
+                return self.values
+            if name is Origin.LINE:
+                return Values([f"{file}:{line}" for line in self.lines[sound].tolist()])
+            return Values([topic if name is Origin.TOPIC else None] * len(sound))
+
+        return Parsed(Table(sound, origin, lambda: np.full(len(sound), -1)), len(self.lines), self.faults)

@@ -13,7 +13,7 @@ from monitor.times import FOREVER
 Stream = TypeVar("Stream", bound=Hashable)
 
 RUN_BYTES = 64 * 2**20
-SLICE_EVENTS = 150_000
+SLICE_EVENTS = 150_000  # And a thousand more for each stream, as each has a fixed cost in every slice.
 _STRIDE = 512  # Of a spilled run, one time in this many stays in memory.
 
 
@@ -31,22 +31,24 @@ class _Run:
         self._taken, self._count = 0, length(columns)
         self._next, self._marks = columns["time"][0], columns["time"][::_STRIDE].copy()
         if file is not None:
-            rows = np.rec.fromarrays(list(columns.values()), [(f"f{i}", c.dtype) for i, c in enumerate(columns.values())])
+            rows = np.rec.fromarrays(
+                list(columns.values()), [(f"f{i}", c.dtype) for i, c in enumerate(columns.values())]
+            )
             self._start, self._dtype = file.seek(0, 2), rows.dtype
             self._columns = dict.fromkeys(columns, self._marks)  # Only the names stay.
             file.write(rows.view(np.uint8).data)
 
-    def before(self, end: int) -> Columns:
+    def before(self, end: int, limit: int = FOREVER) -> Columns:
         if self._next >= end:
             return {}
-        stop = min(int(self._marks.searchsorted(end)) * _STRIDE + 1, self._count)
+        stop = min(int(self._marks.searchsorted(end)) * _STRIDE + 1, self._count, self._taken + limit + 1)
         if self._file is None:
             columns = take(self._columns, slice(self._taken, stop))
         else:
             self._file.seek(self._start + self._taken * self._dtype.itemsize)
             rows = np.frombuffer(self._file.read((stop - self._taken) * self._dtype.itemsize), self._dtype)
             columns = {name: rows[f"f{i}"].copy() for i, name in enumerate(self._columns)}
-        count = int(columns["time"].searchsorted(end))
+        count = min(int(columns["time"].searchsorted(end)), limit)
         self._taken += count
         self._next = columns["time"][count] if self._taken < self._count else FOREVER
         return take(columns, slice(count))
@@ -75,13 +77,27 @@ class Sorter(Generic[Stream]):
             self._file.close()
 
     def slices(self, first: int, last: int) -> Iterator[tuple[dict[Stream, Columns], int]]:
-        """Each slice with its end. The ends lie after `first`; the last is `last` + 1 and takes all that is left."""
+        """Each slice with its end. No end is before `first`; the last, `last` + 1, takes all the rest."""
         self._finish_runs(None)
-        step = max(SLICE_EVENTS // _STRIDE, 1)
-        cuts = np.unique(np.sort(np.concatenate([np.zeros(0, int), *self._marks]))[step::step])
-        for end in [*cuts[(cuts > first) & (cuts <= last)].tolist(), FOREVER]:
-            parts = {stream: list(filter(None, (run.before(end) for run in runs))) for stream, runs in self._runs.items()}
-            yield {stream: _sorted(found) for stream, found in parts.items() if found}, min(end, last + 1)
+        size = min(SLICE_EVENTS + 1000 * len(self._runs), 5 * SLICE_EVENTS)
+        step = max(size // _STRIDE, 1)
+        marks = np.sort(np.concatenate(self._marks))[step::step]
+        cuts, repeats = np.unique(marks[(marks >= first) & (marks <= last)], return_counts=True)
+        for end, crowded in zip(cuts.tolist(), repeats > 1, strict=True):
+            yield self._before(end), end
+            for stream, runs in (
+                self._runs.items() if crowded else ()
+            ):  # More than a slice share this instant.
+                for run in runs:
+                    while columns := run.before(end + 1, size):
+                        yield {stream: columns}, end
+        yield self._before(FOREVER), last + 1
+
+    def _before(self, end: int) -> dict[Stream, Columns]:
+        parts = {
+            stream: [part for run in runs if (part := run.before(end))] for stream, runs in self._runs.items()
+        }
+        return {stream: _sorted(found) for stream, found in parts.items() if found}
 
     def _finish_runs(self, file: IO[bytes] | None) -> None:
         times = [np.zeros(0, int)]
