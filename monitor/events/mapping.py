@@ -143,8 +143,9 @@ class _Side:
             where[
                 self.field(text) if isinstance(self.given.fields.get(text), str) else self.resolve(key, text)
             ] = values
-        # A `where` on the event's model picks the events, whatever name they know the model by.
-        addressee = () if self.field("model") in where else self.field("model")
+        addressee = self.field("model")
+        if match_text(self.model.name) not in where.get(addressee, {match_text(self.model.name)}):
+            addressee = ()  # The events know the model by another name, and `where` picks them.
         reading = Reading(
             self.model.name, self.given.topics, self.given.envelope, self.layout(), addressee, where
         )

@@ -140,12 +140,9 @@ class Values:
     def _common_times(self, calendar: Calendar) -> Array:
         items = self.items
         if isinstance(next(item for item in items[len(items) // 2 :] + items if item is not None), str):
-            try:
-                texts = pl.Series(items, dtype=pl.String)
-            except (TypeError, ValueError):
-                texts = pl.Series(
-                    [x if type(x) is str and x.isascii() else None for x in items], dtype=pl.String
-                )
+            if not (self._types == {str} and all(map(str.isascii, items))):
+                items = [x if type(x) is str and x.isascii() else None for x in items]
+            texts = pl.Series(items, dtype=pl.String)
             return timestamps.from_texts(texts, calendar)
         try:
             numbers = self._packed("q")

@@ -5,7 +5,7 @@ import gzip
 import io
 import json
 import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Generator, Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -32,7 +32,7 @@ def read_chunks(
     limits: Limits,
     progress: Callable[[float], None] = lambda _: None,
     scale: int = 1,
-) -> Iterator[Chunk]:
+) -> Generator[Chunk, None, None]:
     """Only the `wanted` paths can be followed in the chunks, which are `scale` times the usual size.
 
     Raises MonitorError, without the file's name.

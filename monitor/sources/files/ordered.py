@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
@@ -41,7 +41,7 @@ def read_in_time_order(
     """At least one slice. `progress` hears of each file, then of "replay". Raises MonitorError."""
     report = progress or (lambda name, share: None)
     every = [reading for model in config.models for reading in readings(model)]
-    files = _by_file(inputs, every)
+    files = topics_by_file(inputs, dict.fromkeys(topic for model in config.models for topic in model.topics))
     with closing(Sorter[tuple[str, Kind, str]]()) as sorter:
         intake = _Intake(sorter, FOREVER if until is None else until, config.limits.classes)
         try:
@@ -58,9 +58,8 @@ def read_in_time_order(
         yield from intake.slices(partial(report, "replay"))
 
 
-def _by_file(inputs: list[tuple[str, Path]], every: list[Reading]) -> dict[Path, list[str]]:
+def topics_by_file(inputs: Sequence[tuple[str, Path]], known: Collection[str]) -> dict[Path, list[str]]:
     """A file that is given for two topics is read once, like a topic that carries both kinds."""
-    known = list(dict.fromkeys(topic for reading in every for topic in reading.topics))
     files: dict[Path, list[str]] = defaultdict(list)
     names: dict[Path, Path] = {}
     for topic, path in inputs:

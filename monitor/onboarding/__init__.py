@@ -1,0 +1,1 @@
+"""From sample events to a working config, and from a config to the reason why it finds nothing."""
