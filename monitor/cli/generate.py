@@ -83,7 +83,7 @@ def dashboards(config_path: Path | None, out: Path) -> None:
     for model in config.models if config else ():
         for name in (model.name, *model.segments, *(outcome.name for outcome in model.outcomes)):
             if set(name) & set(UNQUOTABLE):
-                why = "it has a backtick or a line break, so it shows in tables but cannot be chosen from a list"
+                why = "with a backtick or a line break it shows in tables, but no variable offers it"
                 click.echo(f"note: rename {name!r}: {why}.", err=True)
 
 

@@ -40,6 +40,7 @@ def own_rules(job: str, lag_seconds: float) -> list[Rule]:
 
     some_up, free, lag = f"max by (job) ({s('up')})", s(own.STATE_FREE), s(own.CLOCK_LAG)
     explained = f"unless on (job) ({s(own.BROKER_REACHABLE)} == 0 or {s(own.HEALTHY)} == 0)"
+    filling = f"{free} offset 1h and predict_linear({free}[6h], 86400) < 0"  # With an hour to go by.
     dead_letters = s(own.DEAD_LETTERS, 'result="dropped"')
     instance, topic, target = (f"{{{{ $labels.{name} }}}}" for name in ("instance", "topic", "target"))
     models = "{{ $value }} of the models"
@@ -75,7 +76,7 @@ def own_rules(job: str, lag_seconds: float) -> list[Rule]:
              f"{s(own.CHECKPOINT_AGE)} > 300 unless {s(own.HEALTHY)} == 0",
              f"The monitor at {instance} has not saved its state for {{{{ $value | humanizeDuration }}}}."),
         Rule("MonitorDiskFilling", "warning", "30m",
-             f"{free} < 256 * 2^20 or ({free} and {free} offset 1h and predict_linear({free}[6h], 86400) < 0)",
+             f"{free} < 256 * 2^20 or ({free} and {filling})",
              f"The monitor at {instance} has {{{{ $value | humanize1024 }}}}B left for its state."),
         Rule("MonitorCannotDeliver", "critical", "5m", f"min by (job, target) ({s(own.DELIVERY_OK)}) == 0",
              f"The monitor cannot deliver alerts to {target}."),

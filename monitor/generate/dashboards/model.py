@@ -11,6 +11,7 @@ from monitor.generate.dashboards.panels import (
     Panel,
     Text,
     graph,
+    mappings,
     matrix,
     rows,
     settings,
@@ -69,6 +70,11 @@ def _worth(needs: Needs) -> Iterator[Panel]:
     yield business.figures_table(needs).height(6)
     if needs.outcomes("without_model"):
         yield business.gains()
+    if needs.task == "binary":
+        yield from _threshold()
+    if needs.task != "regression":
+        name, empty = "model_estimated_outcome_per_day", "It takes scores, and one full window"
+        yield _graph("A day, estimated from scores", name, "{{outcome}} ({{unit}})", empty, 24)
     if needs.outcomes("per"):
         text = _text(
             "Ratios", "model_outcome_ratio", "No outcome has a `per` formula, or no event is counted"
@@ -140,9 +146,9 @@ def _segments(metrics: list[Metric], needs: Needs) -> Iterator[Panel]:
 
 def _inputs(task: str, needs: Needs) -> Iterator[Panel]:
     if needs.drift:
-        yield _graph(
-            "Distance from the baseline", "model_feature_drift", "{{feature}}: {{measure}}", _NO_BASELINE
-        )
+        about = "Jensen-Shannon distance: 0 is the same as the baseline, and 1 has nothing in common."
+        distance = series("model_feature_drift", 'measure="js"')
+        yield graph(Text("Distance from the baseline", about, _NO_BASELINE), distance, "{{feature}}").min(0)
         novel = {kind: series(f"model_feature_{kind}_ratio") for kind in ("unseen", "out_of_range")}
         text = Text(
             "Values that the baseline never had", "New categories, and numbers out of range.", _NO_BASELINE
@@ -154,11 +160,13 @@ def _inputs(task: str, needs: Needs) -> Iterator[Panel]:
 
 
 def _threshold() -> Iterator[Panel]:
-    empty = "It takes an outcome, scores, and labels on both sides of the threshold"
-    yield _graph("Best threshold", "model_best_threshold", "{{outcome}}", empty)
-    yield _graph(
-        "What it would gain a day", "model_best_threshold_gain_per_day", "{{outcome}} ({{unit}})", empty
-    )
+    none = f"{series('model_outcome_skipped')} * 0 - 1"  # Having no advice is the usual, good case.
+    for title, name, legend in (
+        ("A better threshold", "model_best_threshold", "{{outcome}}"),
+        ("What it would gain a day", "model_best_threshold_gain_per_day", "{{outcome}} ({{unit}})"),
+    ):
+        panel = tiles(_text(title, name, "See State"), f"{series(name)} or {none}", legend, _unit(name), 12)
+        yield panel.mappings(mappings([("No advice", "text")], start=-1))
 
 
 def _flow() -> Iterator[Panel]:
@@ -199,7 +207,5 @@ def board(task: str, needs: Needs) -> Board:
     model.with_variable(choice("segment", "model_segment_pairs", JOB, MODEL, default="version"))
     add(model, "Segments", _segments(first, needs))
     add(model, "Inputs", _inputs(task, needs))
-    if task == "binary" and needs.outcomes():
-        add(model, "Threshold", _threshold(), folded=True)
     add(model, "Events and labels", _flow())
     return model

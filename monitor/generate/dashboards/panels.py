@@ -17,8 +17,9 @@ from grafana_foundation_sdk.builders import (
 )
 from grafana_foundation_sdk.models import common as options
 from grafana_foundation_sdk.models import dashboard as models
+from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
-from monitor.alerts.words import SIGNS
+from monitor.alerts.words import _SIGNS
 
 SOURCE = models.DataSourceRef("prometheus", "${datasource}")
 UNITS = {"ratio": "percentunit", "bytes": "bytes", "seconds": "s"}  # Grafana's ids; for the rest, "short".
@@ -47,8 +48,10 @@ def settings(given: Mapping[str, Any]) -> list[models.DynamicConfigValue]:
     return [models.DynamicConfigValue(key, value) for key, value in given.items()]
 
 
-def _mappings(states: States) -> list[Any]:
-    return [models.ValueMap({str(i): models.ValueMappingResult(*state) for i, state in enumerate(states)})]
+def mappings(states: States, start: int = 0) -> list[Any]:
+    return [
+        models.ValueMap({str(i): models.ValueMappingResult(*state) for i, state in enumerate(states, start)})
+    ]
 
 
 def _query(expr: str, legend: str = "", i: int = 0) -> prometheus.Dataquery:
@@ -66,7 +69,7 @@ def _described(panel: _P, text: Text, unit: str, span: int, height: int) -> _P:
     panel.title(text.title).description(text.about).no_value(text.empty).datasource(SOURCE)
     if unit == "outcome":  # Each line's name ends in its unit, in brackets.
         for sign, currency in _CURRENCIES.items():
-            names = "|".join(re.escape(name) for name, its in SIGNS.items() if its == sign)
+            names = "|".join(re.escape(name) for name, its in _SIGNS.items() if its == sign)
             panel.override_by_regexp(rf"/\(({names})\)$/i", settings({"unit": currency}))
     return panel.unit("short" if unit == "outcome" else unit).span(span).height(height)
 
@@ -94,7 +97,7 @@ def tiles(
     )
     panel.text_mode(options.BigValueTextMode("value_and_name" if legend else "value"))
     panel.color_scheme(_colour("fixed", "text"))
-    return panel.mappings(_mappings(states)) if states else panel
+    return panel.mappings(mappings(states)) if states else panel
 
 
 def timeline(text: Text, expr: str, legend: str, states: States, span: int = 24) -> statetimeline.Panel:
@@ -102,7 +105,7 @@ def timeline(text: Text, expr: str, legend: str, states: States, span: int = 24)
         _described(statetimeline.Panel(), text, "none", span, 8)
         .with_target(_query(expr, legend).range())
         .color_scheme(_colour("fixed", "text"))
-        .mappings(_mappings(states))
+        .mappings(mappings(states))
         .legend(common.VizLegendOptions().show_legend(False))
         .per_page(20)
     )
@@ -113,7 +116,7 @@ def _table(text: Text, exprs: list[str], span: int) -> table.Panel:
     panel = _described(table.Panel(), text, "none", span, 8).override_by_regexp(
         "/.*/", settings({"noValue": "–"})
     )
-    return panel.targets([query.format(prometheus.prometheus.PromQueryFormat.TABLE) for query in queries])
+    return panel.targets([query.format(PromQueryFormat.TABLE) for query in queries])
 
 
 def _then(panel: table.Panel, step: str, **given: Any) -> None:
@@ -124,12 +127,12 @@ def rows(text: Text, labels: Mapping[str, str], columns: Mapping[str, Column], s
     """A row for each set of labels. `labels` gives the headings of those to show."""
     panel = _table(text, [column.expr for column in columns.values()], span)
     values = {f"Value #{ref}": heading for ref, heading in zip(ascii_uppercase, columns, strict=False)}
-    names = {**labels, **values, "Value": next(iter(columns))}  # A query on its own gives `Value`.
+    names = {**labels, **values}
     _then(panel, "merge")
     _then(panel, "filterFieldsByName", include={"names": list(names)})
     _then(panel, "organize", renameByName=names, indexByName={name: i for i, name in enumerate(names)})
     for heading, column in columns.items():
-        coloured = {"mappings": _mappings(column.states), "custom.cellOptions": {"type": "color-text"}}
+        coloured = {"mappings": mappings(column.states), "custom.cellOptions": {"type": "color-text"}}
         panel.override_by_name(heading, settings(coloured if column.states else {"unit": column.unit}))
     return panel
 
