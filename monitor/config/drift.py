@@ -29,7 +29,7 @@ class Drift(Section):
             raise ValueError("is too short to learn anything. Use at least 1m; a week is better.")
         return length
 
-    @field_validator("since", mode="before")
+    @field_validator("since", mode="before", json_schema_input_type=str | None)
     @classmethod
     def _a_date(cls, given: Any) -> Any:
         """Left to itself, pydantic would read 20260301 as seconds since 1970."""
@@ -48,7 +48,7 @@ class Drift(Section):
             raise ValueError(f"there is no file {path}. Give its path from the config's folder.")
         return path
 
-    @field_validator("watch", mode="before")
+    @field_validator("watch", mode="before", json_schema_input_type=list[str] | str | None)
     @classmethod
     def _one_name(cls, given: Any) -> Any:
         return [given] if isinstance(given, str) else given

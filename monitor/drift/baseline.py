@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.columns import Array, Columns, length, run_starts
-from monitor.drift.losses import distinct
+from monitor.drift.buckets import distinct
 from monitor.drift.profile import Profile, fit_profile
-from monitor.drift.record import SLOTS, above, day_and_slot, slot_of
+from monitor.drift.record import SLOTS, STEPS_A_DAY, above, day_and_slot, slot_of
 from monitor.drift.signals import Signal
 
 LEAST_WANDER = 0.03  # Of the mean size of a loss. Nothing real holds stiller, and nobody wakes for less.
@@ -18,7 +18,7 @@ _WANDER_MARGIN = 2.0  # The future wanders more than a short past shows.
 _FEWEST_BLOCKS = 6
 
 # The sums that a stretch of losses is judged by.
-COUNT, WEIGHT, EXCESS, VARIANCE, DOUBT, RAW, EXPECTED = range(7)
+COUNT, WEIGHT, EXCESS, VARIANCE, DOUBT, RAW, EXPECTED, EVENTS = range(SUMS := 8)
 
 
 @dataclass
@@ -49,23 +49,28 @@ class Baseline:
             raw = x = x >= self.high
         elif self.kind in ("size", "signed"):
             x = x.clip(self.low, self.high)
-            raw = raw.clip(-1e9 * self.size, 1e9 * self.size) if self.size else raw  # Keeps running sums exact.
+            raw = (
+                raw.clip(-1e9 * self.size, 1e9 * self.size) if self.size else raw
+            )  # Keeps running sums exact.
             if d is not None:
                 weight = d * _shrinking(x, losses["x"])
         variance = self.variance[slot]
         if d is not None and self.kind == "size":
             variance = variance * np.maximum(1, d * self.rows / self.weight)
 
+        n = losses.get("n")
+        events = w if n is None else n
+
         def total(values: Array) -> Array:
-            return np.add.reduceat(values if w is None else values * w, starts, dtype=np.float64)
+            return np.add.reduceat(values if events is None else values * events, starts, dtype=np.float64)
 
         def weighted(values: Array) -> Array:
             return total(values if weight is None else values * weight)
 
-        sums = np.zeros((7, len(starts)))
-        rows = np.append(starts[1:], len(x)) - starts
-        sums[COUNT] = np.add.reduceat(losses["n"], starts) if "n" in losses else rows
-        sums[WEIGHT] = total(weight) if weight is not None else rows if w is None else np.add.reduceat(w, starts)
+        sums = np.zeros((SUMS, len(starts)))
+        sums[COUNT] = np.append(starts[1:], len(x)) - starts if n is None else np.add.reduceat(n, starts)
+        sums[EVENTS] = sums[COUNT] if w is None else np.add.reduceat(w, starts)
+        sums[WEIGHT] = sums[EVENTS] if weight is None else total(weight)
         sums[EXPECTED], sums[RAW] = weighted(self.level[slot]), total(x)
         sums[EXCESS] = sums[RAW] - sums[EXPECTED]
         sums[VARIANCE] = total(variance if w is None else variance * w)
@@ -78,6 +83,8 @@ class Baseline:
     def spread(self, sums: Array, minutes: Array | float) -> Array:
         """The variance of a healthy stretch's excess: chance, the baseline's own error, and wander."""
         weight = np.maximum(sums[WEIGHT], 1e-300)
+        if self.days >= 3:  # A burst of labels speaks for the time over which their predictions were made.
+            minutes = np.maximum(minutes, weight / self.weight * self.days * STEPS_A_DAY)
         wander = np.interp(np.log(weight), self.scales, self.wander) + (_BLIP * self.size) ** 2 / minutes
         if self.days < 3:
             wander = wander + (_UNSEEN_CYCLE * self.size) ** 2 * np.exp(-minutes / 1440)
@@ -93,7 +100,11 @@ class Baseline:
     @property
     def blur(self) -> float:
         """How uncertain the level stays however long one looks, relative to the size of a loss."""
-        return float(np.sqrt(self.unit_variance / self.weight + self.wander[-1]) / self.size) if self.size else 0.0
+        return (
+            float(np.sqrt(self.unit_variance / self.weight + self.wander[-1]) / self.size)
+            if self.size
+            else 0.0
+        )
 
 
 def _shrinking(held: Array, x: Array) -> Array:
@@ -151,7 +162,9 @@ def _hold(table: Columns, kind: str, low: float, high: float, is_ratio: bool) ->
     held = (mean >= high) * 1.0 if kind == "outliers" else mean.clip(low, high)
     if is_ratio:
         s = _shrinking(held, mean)
-        return _Held(held * table["w"], table["wd"] * s, q, *(table[n] * s**2 for n in ("wwxx", "wwxd", "wwdd")))
+        return _Held(
+            held * table["w"], table["wd"] * s, q, *(table[n] * s**2 for n in ("wwxx", "wwxd", "wwdd"))
+        )
     moved = (held != mean) | (kind == "outliers")
     xx, xd = np.where(moved, held**2 * q, table["wwxx"]), np.where(moved, held * q, table["wwxd"])
     return _Held(held * table["w"], table["w"], q, xx, xd, q)
@@ -242,6 +255,6 @@ def how_much_worse(baseline: Baseline, cells: Columns) -> float:
     is_ratio = not np.array_equal(cells["w"], cells["wd"])
     held = _hold(cells, baseline.kind, baseline.low, baseline.high, is_ratio)
     slot = day_and_slot(cells["period"])[1]
-    sums = np.zeros(7)
+    sums = np.zeros(SUMS)
     sums[WEIGHT], sums[VARIANCE] = held.w.sum(), held.q @ baseline.variance[slot]
     return float((held.y.sum() - held.w @ baseline.level[slot]) / np.sqrt(baseline.spread(sums, np.inf)))

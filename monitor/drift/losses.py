@@ -5,7 +5,7 @@ Losses are columns in order of `step`, and the figure is sum(w·x) / sum(w·d), 
   time   when its prediction was made, which says what to expect of it
   x      the loss
   d, w   the denominator and the sampling weight; 1 if absent
-  n      how many pairs the row holds; 1 if absent
+  n      how many such rows there are; 1 if absent
 """
 
 from collections.abc import Callable
@@ -13,8 +13,11 @@ from collections.abc import Callable
 import numpy as np
 
 from monitor.columns import Array, Columns, length, take
+from monitor.config.model import Outcome
+from monitor.drift.buckets import distinct
 
 Losses = Callable[[Columns], Columns]
+OUTCOME_PARTS = {"per_prediction": ("value",), "ratio": ("value", "per"), "gain": ("value", "without_model")}
 LARGEST = 1e50  # Squares of sums of these are still finite.
 
 
@@ -28,7 +31,10 @@ def losses(rows: Columns, x: Array, d: Array | None = None, where: Array | None 
     for name in ("x", "d"):
         if name in found and found[name].dtype.kind == "f" and not np.abs(found[name]).max() <= LARGEST:
             known = ~np.isnan(found[name])
-            where, found[name] = known if where is None else known & where, found[name].clip(-LARGEST, LARGEST)
+            where, found[name] = (
+                known if where is None else known & where,
+                found[name].clip(-LARGEST, LARGEST),
+            )
     return found if where is None else take(found, where)
 
 
@@ -86,15 +92,21 @@ def squared_log_error(rows: Columns) -> Columns:
     return losses(rows, (np.log1p(rows["prediction"]) - np.log1p(rows["label"])) ** 2, where=defined)
 
 
-def from_columns(x: str, d: str | None = None) -> Losses:
-    """For losses that were worked out on the way in."""
-    return lambda rows: losses(rows, rows[x], rows[d] if d else None) if x in rows else {}
+def shortfall(outcome: Outcome, figure: str, rows: Columns) -> Columns:
+    if any(f"{part}:{outcome.name}" not in rows for part in OUTCOME_PARTS[figure]):
+        return {}
+    x, *other = (rows[f"{part}:{outcome.name}"] for part in OUTCOME_PARTS[figure])
+    x = x - other[0] if figure == "gain" else x
+    return losses(rows, -x if outcome.better == "higher" else x, other[0] if figure == "ratio" else None)
+
+
+def reported(rows: Columns) -> Columns:
+    return losses(rows, rows["wrong"]) | {"n": rows["n"]}
 
 
 def _blocks(rows: Columns, size: int, x: Array, d: Array) -> Columns:
-    ends = slice(size - 1, None, size)
-    found = {"step": rows["step"][ends], "time": rows["time"][size // 2 :: size], "x": x, "d": d}
-    return take(found | {"n": np.full(len(x), float(size))}, d > 0)
+    times = {"step": rows["step"][size - 1 :: size], "time": rows["time"][size // 2 :: size]}
+    return take(times | {"x": x, "d": d}, d > 0)
 
 
 RANKED_TOGETHER = 64
@@ -106,7 +118,10 @@ def misranked(rows: Columns) -> Columns:
     Comparing neighbours rather than the baseline's scores makes it blind to a shift of all scores.
     """
     shape = (-1, RANKED_TOGETHER)
-    bits, label = (rows["score"] + 0.0).view(np.int64).reshape(shape), rows["label"].astype(np.int64).reshape(shape)
+    bits, label = (
+        (rows["score"] + 0.0).view(np.int64).reshape(shape),
+        rows["label"].astype(np.int64).reshape(shape),
+    )
     weight = rows["weight"].reshape(shape) if "weight" in rows else np.ones(label.shape)
     positives, total = (weight * label).sum(1), weight.sum(1)
     x = np.zeros(len(total))
@@ -132,20 +147,8 @@ def missed_by_class(rows: Columns) -> Columns:
     classes = label.max() + 1
     groups, group = distinct(np.arange(length(rows)) // CLASSED_TOGETHER * classes + label)
     mistakes = rows["prediction"] != label
-    missed = np.bincount(group, mistakes if weight is None else mistakes * weight) / np.bincount(group, weight)
+    missed = np.bincount(group, mistakes if weight is None else mistakes * weight) / np.bincount(
+        group, weight
+    )
     block = groups // classes
     return _blocks(rows, CLASSED_TOGETHER, np.bincount(block, missed), np.bincount(block).astype(np.float64))
-
-
-def distinct(keys: Array) -> tuple[Array, Array]:
-    """As `np.unique` with the inverse, but with no sort where the keys lie close together."""
-    low = keys.min()
-    if keys.max() - low > 16 * len(keys):
-        return np.unique(keys, return_inverse=True)
-    keys = keys - low
-    present = np.zeros(keys.max() + 1, bool)
-    present[keys] = True
-    values = present.nonzero()[0]
-    numbers = np.empty(len(present), np.int64)
-    numbers[values] = np.arange(len(values))
-    return values + low, numbers[keys]

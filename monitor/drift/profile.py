@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.columns import Array
-from monitor.drift.losses import distinct
+from monitor.drift.buckets import distinct
 from monitor.drift.record import SLOTS
 
 _SLOT = np.arange(SLOTS)
@@ -83,7 +83,9 @@ class _Fit:
 
     def weekly(self, days: int) -> None:
         """Judged against the scatter of whole days, or a slow wander would pass for a weekend."""
-        best = max((self.effect(basis, self.slot_w) for basis in _WEEKLY), key=lambda fit: fit[1] / fit[2] ** 0.1)
+        best = max(
+            (self.effect(basis, self.slot_w) for basis in _WEEKLY), key=lambda fit: fit[1] / fit[2] ** 0.1
+        )
         self._keep(*best, needed=6 + 60 / days)
         if days >= 14:
             self._keep(*self.effect(_WEEKDAYS, self.slot_w), needed=2 + 30 / days)

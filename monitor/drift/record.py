@@ -3,7 +3,7 @@
 import numpy as np
 
 from monitor.columns import Array, Columns, concat, length, take
-from monitor.drift.losses import distinct
+from monitor.drift.buckets import distinct
 from monitor.state.store import Shelf
 from monitor.times import DAY, HOUR, MINUTE
 
@@ -46,15 +46,16 @@ def day_and_slot(cell: Array) -> tuple[Array, Array]:
 def tabulate(losses: Columns, period: Array) -> Columns:
     """By period and bin: the rows, and sums named for what they multiply, such as w·w·x·d."""
     x, d, w = losses["x"].astype(np.float64, copy=False), losses.get("d"), losses.get("w")
+    n = losses.get("n")
     table, group = _groups(period, bin_of(losses["x"]))
-    factors, sums = {"x": x, "d": d, "w": w}, {"": np.bincount(group).astype(np.float64)}
+    factors, sums = {"x": x, "d": d, "w": w}, {"": np.bincount(group, n).astype(np.float64)}
     for name in ("", "w", "wx", "wd", "ww", "wwxx", "wwxd", "wwdd"):
         given = "".join(letter for letter in name if factors[letter] is not None)
         if given not in sums:
             product = factors[given[0]]
             for letter in given[1:]:
                 product = product * factors[letter]  # type: ignore[operator]
-            sums[given] = np.bincount(group, product)
+            sums[given] = np.bincount(group, product if n is None else product * n)
         table[name or "rows"] = sums[given]
     return table
 
@@ -93,15 +94,21 @@ class Table:
     def read(self) -> Columns:
         return merged([self._shelf.get(str(i)) for i in range(len(self.sizes))])
 
-    def clear(self) -> None:
+    def replace(self, table: Columns) -> None:
         self._shelf.clear()
         self.sizes = []
+        if length(table):
+            self.add(table)
 
 
-def of_days(cells: Columns, before: int, left_out: list[list[int]]) -> Columns:
-    """The cells of the days before this one, apart from the days that the periods, in steps, touch."""
-    day = cells["period"] // SLOTS
-    kept = day < before
-    for start, end in left_out:
+def day_of(cells: Columns) -> Array:
+    return cells["period"] // SLOTS
+
+
+def without(cells: Columns, periods: list[list[int]]) -> Columns:
+    """Leaves out the days that the periods, in steps, touch."""
+    day = day_of(cells)
+    kept = np.ones(len(day), bool)
+    for start, end in periods:
         kept &= (day < start // STEPS_A_DAY) | (day > end // STEPS_A_DAY)
     return take(cells, kept)

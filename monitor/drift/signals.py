@@ -17,9 +17,8 @@ from monitor.events.formula import ModelFormulas
 from monitor.metrics.outcomes import Worth
 from monitor.metrics.registry import METRICS, metrics_of
 from monitor.metrics.view import Facts
-from monitor.times import DAY
+from monitor.times import DAY, MINUTE
 
-Feed = Literal["pairs", "predictions", "reports"]
 Kind = Literal[
     "rate",  # Each loss is 0 or 1.
     "bounded",  # A row is a block of pairs, and its loss cannot run away.
@@ -27,7 +26,7 @@ Kind = Literal[
     "outliers",  # A size, of which only the share beyond a high quantile counts.
     "signed",  # Capped on both sides.
 ]
-REPORT_AGES = (2 * DAY, 7 * DAY, 21 * DAY)
+REPORT_AGES = (DAY, 3 * DAY, 10 * DAY, 30 * DAY)
 
 
 def _same(loss: float) -> float:
@@ -50,18 +49,25 @@ class Signal:
     phrase: str  # Follows the model's name; {} is the figure.
     figure: Callable[[float], float] = _same  # From the mean loss.
     text: Callable[[float], str] = words.number
-    feed: Feed = "pairs"
+    feed: str = "pairs"  # Or "predictions", or the reports of one age.
+    lag: int = 0  # Steps from a prediction to its loss, where that is fixed.
     counted: str = "labelled prediction"
     block: int = 0  # If `losses` takes whole blocks of this many pairs.
     needs: str = "label"  # Rows that have no value in this column stay out of the blocks.
-    share: float = 1.0  # Of the budget of false pages, relative to the other signals.
+    share: float = 1.0  # Of the budget of false pages, relative to the other signals. May be 0.
     pages: bool = True
     outcome: Outcome | None = None
+    metric: str = ""  # The nearest one, if the signal is none itself.
     definition: str = ""  # Changes when the same events would give other losses.
 
     @property
     def key(self) -> str:
-        return f"outcome:{self.definition}" if self.outcome else self.name
+        return f"{self.name}:{self.definition}"
+
+    @property
+    def fewest(self) -> int:
+        """The rows of losses that a baseline takes."""
+        return 12 if self.block else 50 if self.kind == "rate" else 100
 
 
 def _rate(name: str, phrase: str, among: str | None, which: int, counted: str, good: bool) -> Signal:
@@ -85,7 +91,7 @@ _SIGNALS = {signal.name: signal for signal in (
     Signal("auroc", "bounded", losses.misranked, "ranks with an AUROC of {}", _complement,
            block=losses.RANKED_TOGETHER, needs="score"),
     Signal("class_recall", "bounded", losses.missed_by_class, "catches {} of the average class", _complement,
-           words.share, block=losses.CLASSED_TOGETHER),
+           words.share, block=losses.CLASSED_TOGETHER, metric="balanced_accuracy"),
     _size("log_loss", losses.log_loss, "has a log loss of {}"),
     _size("brier", losses.brier, "has a Brier score of {}"),
     _size("mae", losses.absolute_error, "is off by {} on average"),
@@ -95,7 +101,7 @@ _SIGNALS = {signal.name: signal for signal in (
     _size("smape", losses.symmetric_error, "has a symmetric error of {}", text=words.share),
     _size("wape", losses.error_by_size, "is off by {} of the total", text=words.share),
     Signal("large_errors", "outliers", losses.absolute_error, "is off by {limit} or more on {} of predictions",
-           text=words.share, share=0.5),
+           text=words.share, share=0.5, metric="mae"),
 )}
 # fmt: on
 _MAIN = {
@@ -162,10 +168,14 @@ def signals_of(model: Model) -> list[Signal]:
         metrics = [name for name in _MAIN[model.task] if _is_seen(name, model)]
         metrics = metrics or ["false_omission_rate"] * (model.task == "binary")
     names = dict.fromkeys(name for metric in metrics for name in _through(metric, model))
-    signals = [_SIGNALS[name] for name in names]
+    signals = [replace(_SIGNALS[name], lag=_lag(model)) for name in names]
     if watch is None or names.keys() & {"accuracy", "recall", "f1", "false_omission_rate", "class_recall"}:
         signals += _reported_misses(model)
     return [*signals, *_outcomes(model, watch or [])]
+
+
+def _lag(model: Model) -> int:
+    return 0 if model.labels.default is None else model.labels.wait // MINUTE
 
 
 def report_ages(model: Model) -> list[int]:
@@ -178,41 +188,49 @@ def report_ages(model: Model) -> list[int]:
 def _reported_misses(model: Model) -> Iterator[Signal]:
     for age in (ages := report_ages(model)):
         yield Signal(
-            f"reported_misses_{age // DAY}d",
-            "size",
-            losses.from_columns(f"misses:{age}", f"exposure:{age}"),
-            f"has {{}} of its predictions reported as misses within {words.duration(age)}",
+            name := f"reported_wrong_{age // DAY}d",
+            "rate",
+            losses.reported,
+            f"has {{}} of its predictions reported wrong within {words.duration(age)}",
             text=words.share,
-            feed="reports",
+            feed=name,
+            lag=age // MINUTE,
+            counted="prediction",
             share=1 / len(ages),
+            metric="accuracy"
+            if _is_seen("accuracy", model) or model.task != "binary"
+            else "false_omission_rate",
         )
 
 
-def outcome_figure(outcome: Outcome) -> str:
-    return "gain" if outcome.without_model else "ratio" if outcome.per else "per_prediction"
-
-
 def _outcomes(model: Model, watch: list[str]) -> Iterator[Signal]:
+    """Each is watched by one figure. Its value a prediction is learned in any case, for dashboards."""
     if not model.outcomes:
         return
     formulas = ModelFormulas(model)
     meanings = column_meanings(model, formulas)
+    phrases = {
+        "gain": "gains {} a prediction",
+        "ratio": "has a ratio of {}",
+        "per_prediction": "comes to {} a prediction",
+    }
     for outcome in model.outcomes:
-        worth, figure = Worth(outcome, model, formulas, meanings, Facts()), outcome_figure(outcome)
-        definition = f"{worth.digest}:{outcome.better}"
-        feed = worth.side("value", {"gain": "without_model", "ratio": "per"}.get(figure, "value"))
-        phrase = {"gain": "gains {} a prediction in ", "ratio": "has a ratio of {} in "}
-        yield Signal(
-            outcome.name,
-            "signed",
-            losses.from_columns(f"x:{definition}", f"d:{definition}" if figure == "ratio" else None),
-            phrase.get(figure, "comes to {} a prediction in ") + outcome.name.replace("{", "{{").replace("}", "}}"),
-            _negative if figure == "gain" or outcome.better == "higher" else _same,
-            words.number if figure == "ratio" else partial(words.amount, unit=outcome.unit),
-            feed,
-            "labelled prediction" if feed == "pairs" else "prediction",
-            share=1.0 if outcome.name in watch else 0.5 / len(model.outcomes),
-            pages=outcome.name in watch,
-            outcome=outcome,
-            definition=definition,
-        )
+        worth = Worth(outcome, model, formulas, meanings, Facts())
+        figures = [figure for figure in phrases if figure in worth.figures]
+        for figure in figures:
+            feed, watched = worth.side(*losses.OUTCOME_PARTS[figure]), figure == figures[0]
+            yield Signal(
+                figure,
+                "signed",
+                partial(losses.shortfall, outcome, figure),
+                f"{phrases[figure]} in {{outcome}}",
+                _negative if figure == "gain" or outcome.better == "higher" else _same,
+                words.number if figure == "ratio" else partial(words.amount, unit=outcome.unit),
+                feed,
+                _lag(model) if feed == "pairs" else 0,
+                "labelled prediction" if feed == "pairs" else "prediction",
+                share=watched * (1.0 if outcome.name in watch else 1 / len(model.outcomes)),
+                pages=watched and outcome.name in watch,
+                outcome=outcome,
+                definition=f"{worth.digest}:{outcome.better}",
+            )

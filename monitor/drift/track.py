@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from monitor.columns import Array, Columns, concat, length, run_starts, spread, take
-from monitor.drift.baseline import COUNT, EXCESS, VARIANCE, WEIGHT, Baseline
+from monitor.drift.baseline import EXCESS, SUMS, VARIANCE, WEIGHT, Baseline
 from monitor.drift.record import STEPS_A_DAY
 from monitor.drift.signals import Signal
 
@@ -18,7 +18,7 @@ _LENGTHS = np.array([1, 2, 3, 4, 6, 8, *(n << k for k in range(12) for n in (12,
 _STRIDES = np.array([1] * 6 + [1 << k for k in range(12) for _ in range(2)])
 _STEPS_AT_ONCE = 2048
 _MONTH = 30 * STEPS_A_DAY
-_MARGIN = 1.0  # Calibrated by benchmarks/drift.py: windows overlap, and baselines are estimates.
+_MARGIN = 1.0  # Calibrated by benchmarks/drift: windows overlap, and baselines are estimates.
 _RECOVERED = 8.0  # The log likelihood ratio, of the baseline against the trouble, that ends it.
 
 
@@ -31,7 +31,6 @@ class Trouble:
     variance: float  # Of a unit of weight, with the wander of a stretch that is long enough to judge.
     calm_since: int
     calm: float = 0.0  # The CUSUM of recovery.
-    others: float = 0.0  # A version's: the other versions' rows since its last one.
 
 
 class Stretch(NamedTuple):
@@ -43,31 +42,31 @@ class Stretch(NamedTuple):
 class Track:
     def __init__(self, signal: Signal, saved: dict[str, Any] | None = None) -> None:
         saved = saved or {}
-        self._signal = signal
+        self.signal = signal
         # Marks are the steps, counted from the last reset, at which a window may start.
         self._marks: Array = saved.get("marks", np.zeros(0, np.int64))
         self._times: Array = saved.get("times", np.zeros(0, np.int64))  # When each mark's step ended.
-        self._totals: Array = saved.get("totals", np.zeros((7, 0)))  # The running sums at each.
+        self._totals: Array = saved.get("totals", np.zeros((SUMS, 0)))  # The running sums at each.
         self.steps: Array = saved.get("steps", np.zeros(0, np.int64))  # Those not yet judged,
-        self.sums: Array = saved.get("sums", np.zeros((7, 0)))  # and their own sums.
+        self.sums: Array = saved.get("sums", np.zeros((SUMS, 0)))  # and their own sums.
         self._spare: Columns = saved.get("spare", {})  # Pairs short of a whole block.
+        self._skipped: list[list[int]] = saved.get("skipped", [])
         self.trouble = Trouble(**saved["trouble"]) if saved.get("trouble") else None
 
     def to_save(self) -> dict[str, Any]:
         marks = {"marks": self._marks, "times": self._times, "totals": self._totals}
-        return marks | {"steps": self.steps, "sums": self.sums, "spare": self._spare, "trouble": self.trouble}
+        waiting = {"steps": self.steps, "sums": self.sums, "spare": self._spare, "skipped": self._skipped}
+        return marks | waiting | {"trouble": self.trouble}
 
     def losses(self, rows: Columns) -> Columns:
-        signal = self._signal
+        signal = self.signal
         if not signal.block:
             return signal.losses(rows)
         if signal.needs not in rows:
             return {}
         names = ("step", "time", "prediction", "label", "weight", signal.needs)
-        order = rows["shuffled"]
-        if not (known := ~np.isnan(rows[signal.needs])).all():
-            order = order[known[order]]
-        rows = concat([self._spare, {name: rows[name][order] for name in names if name in rows}])
+        known = take({name: rows[name] for name in names if name in rows}, ~np.isnan(rows[signal.needs]))
+        rows = concat([self._spare, known])
         whole = length(rows) // signal.block * signal.block
         self._spare = {name: column[whole:].copy() for name, column in rows.items()}
         return signal.losses(take(rows, slice(whole))) if whole else {}
@@ -78,13 +77,25 @@ class Track:
             steps = np.concatenate([self.steps, steps])
             starts = run_starts(steps).nonzero()[0]
             steps, sums = steps[starts], np.add.reduceat(np.hstack([self.sums, sums]), starts, 1)
+        self._skipped = [period for period in self._skipped if period[1] >= steps[0]]
         self.steps, self.sums = steps, sums
+        self._drop_skipped()
+
+    def skip(self, start: int, end: int) -> None:
+        """These steps repeat what a quicker signal has already told."""
+        self._skipped.append([start, end])
+        self._drop_skipped()
+
+    def _drop_skipped(self) -> None:
+        for start, end in self._skipped:
+            kept = (self.steps < start) | (self.steps > end)
+            self.steps, self.sums = self.steps[kept], self.sums[:, kept]
 
     def _extended(self, count: int) -> tuple[Array, Array, Array]:
         """The marks, times and totals, with one for each of the next `count` steps."""
         marks, times, totals = self._marks, self._times, self._totals
         if not len(marks):
-            marks, times, totals = np.zeros(1, np.int64), self.steps[:1], np.zeros((7, 1))
+            marks, times, totals = np.zeros(1, np.int64), self.steps[:1], np.zeros((SUMS, 1))
         totals = np.hstack([totals, self.sums[:, :count]])
         np.cumsum(totals[:, len(marks) - 1 :], 1, out=totals[:, len(marks) - 1 :])
         marks = np.concatenate([marks, marks[-1] + 1 + np.arange(count)])
@@ -149,7 +160,9 @@ class Track:
             self.trouble.calm, self.trouble.calm_since = float(calm[-1]), int(since[-1])
         marks, times, totals = self._extended(count)
         # A mark is needed for as long as the longest window that can start on it.
-        kept = marks[-1] - marks < 16 * np.where(marks, marks & -marks, _STRIDES[-1]).clip(max=_STRIDES[-1]) + 1
+        kept = (
+            marks[-1] - marks < 16 * np.where(marks, marks & -marks, _STRIDES[-1]).clip(max=_STRIDES[-1]) + 1
+        )
         self._marks, self._times, self._totals = marks[kept], times[kept], totals[:, kept]
         self.steps, self.sums = self.steps[count:].copy(), self.sums[:, count:].copy()
 
@@ -182,24 +195,15 @@ class Track:
         since = int(self._times[mark])
         return Stretch(since, int(self._times[-1]) - since, self._totals[:, -1] - self._totals[:, mark])
 
-    def _absent(self, whole: "Track", before: int) -> tuple[Array, Array, Array]:
-        """At each step of the whole model: its end, and the rows and minutes since this version's last."""
-        assert self.trouble
-        count = int(whole.steps.searchsorted(before))
-        steps, rows = whole.steps[:count], whole.sums[COUNT, :count].cumsum()
-        mine = np.isin(steps, self.steps)
-        since = np.maximum.accumulate(np.where(mine, steps + 1, self._times[-1]))
-        return steps + 1, rows - np.maximum.accumulate(np.where(mine, rows, -self.trouble.others)), steps + 1 - since
+    def next_step(self, earliest: int, before: int) -> int | None:
+        """The first end of a waiting step from `earliest` on."""
+        first = self.steps.searchsorted(earliest - 1)
+        return int(self.steps[first]) + 1 if first < self.steps.searchsorted(before) else None
 
-    def next_withdrawal(self, whole: "Track", before: int, share: float) -> int | None:
-        """When other versions have served so much, and this one nothing, that it must have been taken out."""
-        ends, rows, minutes = self._absent(whole, before)
-        gone = (rows * share >= 20 * max(self._signal.block / 8, 1)) & (minutes >= 30)
-        return int(ends[gone.argmax()]) if gone.any() else None
-
-    def count_others(self, whole: "Track", before: int) -> None:
-        if self.trouble and len(rows := self._absent(whole, before)[1]):
-            self.trouble.others = float(rows[-1])
+    def forget(self, before: int) -> None:
+        """No window starts before this step any more."""
+        kept = slice(min(int(self._times.searchsorted(before)), len(self._times) - 1), None)
+        self._marks, self._times, self._totals = self._marks[kept], self._times[kept], self._totals[:, kept]
 
     def reset(self) -> None:
         """Forgets the past, so that an incident that is over cannot page again."""
