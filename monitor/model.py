@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from monitor.alerts.habits import HabitWatcher
 from monitor.alerts.roster import Roster
 from monitor.alerts.thresholds import Threshold, part_of
-from monitor.alerts.transition import Status, Transition
+from monitor.alerts.transition import BUILT_IN, Status, Transition
 from monitor.changes import Changes, Watcher
 from monitor.config.identity import column_meanings, join_identity
 from monitor.config.model import Model
@@ -14,16 +14,26 @@ from monitor.drift.watcher import DriftWatcher
 from monitor.events.batch import Batch, Rejection
 from monitor.events.formula import ModelFormulas
 from monitor.export.details import Details
+from monitor.export.series import Family
 from monitor.export.snapshot import Snapshot
+from monitor.insight.insight import Insight
 from monitor.join.classes import Classes
 from monitor.join.intake import Intake
 from monitor.join.join import Interval, Join
 from monitor.metrics.gauges import Gauges
 from monitor.metrics.measures import Measures
+from monitor.metrics.registry import main_metric
 from monitor.metrics.view import Facts
 from monitor.state.store import Shelf
 from monitor.times import FOREVER, MINUTE
 from monitor.windows.windows import Windows
+
+INFO = Family(
+    "model_info",
+    "Always 1. Names the model's task, its main metric, and its window that is nearest to a day.",
+    ("task", "metric", "window"),
+)
+_MOST_EXPLAINED = 50  # Alerts diagnosed at one go. A limit that flaps through a backlog gets no more.
 
 
 class ModelPipeline:
@@ -49,6 +59,7 @@ class ModelPipeline:
         self._join = Join(config.labels, classes.default(), shelf.shelf("join"), self._meanings)
         self._intake = Intake(self._join, self.measures, saved.get("counts"))
 
+        self.insight = Insight(self.measures, self.windows, shelf.shelf("insight"), self._meanings)
         self._habits = HabitWatcher(config, shelf.shelf("habits"))
         self._watchers: list[Watcher] = [self._habits]
         if config.drift is not False:
@@ -76,8 +87,9 @@ class ModelPipeline:
         return rejections
 
     def _observe(self, changes: Changes) -> None:
-        self.windows.add(changes.predictions, self.measures.collect_predictions)
-        self.windows.add(changes.pairs, self.measures.collect_pairs)
+        self.windows.add(changes.predictions, *self.insight.collectors["predictions"])
+        self.windows.add(changes.pairs, *self.insight.collectors["pairs"])
+        self.insight.observe(changes.predictions)
         for watcher in self._watchers:
             watcher.observe(changes)
         self._version += 1
@@ -98,45 +110,69 @@ class ModelPipeline:
             self._observe(Changes(pairs=self.measures.prepare(pairs, "pairs")))
         for watcher in self._watchers[1:]:
             transitions += watcher.advance(clock)
-        for threshold in self._thresholds:
-            transitions += threshold.look_back(start, clock)
-        self.windows.advance(clock)
+        transitions = self._move_windows(start, clock, transitions)
         for threshold in () if passing else self._thresholds:
-            transitions += threshold.look_now(clock)
+            transitions += map(self.insight.explain, threshold.look_now(clock))
         transitions.sort(key=lambda transition: transition.time)
         self.roster.apply(transitions)
         self._version += bool(transitions)
         return transitions
 
+    def _move_windows(self, start: int, clock: int, waiting: list[Transition]) -> list[Transition]:
+        """Stops wherever a baseline grows, so that what follows is judged against it."""
+        done: list[Transition] = []
+        while True:
+            stop = min(clock, max(start + 1, min(self.windows.due(), self.insight.features.due())))
+            reached = [transition for transition in waiting if transition.time <= stop or stop == clock]
+            waiting = [transition for transition in waiting if transition.time > stop]
+            reached += self.insight.look_back(stop)
+            for threshold in self._thresholds:
+                reached += threshold.look_back(start, stop)
+            reached.sort(key=lambda transition: (transition.alert in BUILT_IN, transition.time))
+            done += [*reached[:-_MOST_EXPLAINED], *map(self.insight.explain, reached[-_MOST_EXPLAINED:])]
+            self.windows.advance(stop)
+            self.insight.advance(stop)
+            if (start := stop) == clock:
+                return done
+
     def _statuses(self) -> Iterator[Status]:
         for watcher in self._watchers:
             yield from watcher.statuses()
-        for threshold in self._thresholds:
-            yield threshold.status()
+        yield from (vigil.status() for vigil in self.insight.vigils)
+        yield from (threshold.status() for threshold in self._thresholds)
 
     def _moment(self) -> object:
         """While this stays the same, nothing has happened that is worth showing or saving."""
-        return self._version, self.windows.version, self._join.remembered, self.clock and self.clock // MINUTE
+        versions = self._version, self.windows.version, self.insight.features.version
+        return versions, self._join.remembered, self.clock and self.clock // MINUTE
 
     def snapshot(self, stale: bool = False) -> Snapshot:
         if not stale:
             self.windows.flush()
+            self.insight.flush()
         moment = self._moment(), stale, [threshold.evaluable for threshold in self._thresholds]
         if self._snapshot is None or self._snapshot[0] != moment:
             samples = [*self._intake.samples(), *self.roster.samples(self._statuses())]
+            samples.append(
+                INFO.of([((self.config.task, main_metric(self.config).name, self.config.main_window), 1)])
+            )
             for watcher in self._watchers:
                 samples += watcher.samples()
             if not stale and self.clock is not None:
-                samples += Gauges(self.measures, self.windows, self.clock).samples()
+                gauges = Gauges(self.measures, self.windows, self.clock)
+                samples += [*gauges.samples(), *self.insight.samples(gauges)]
             firing = tuple(self.firing.values())
             self._snapshot = moment, Snapshot(self.config, self.clock, tuple(samples), firing, stale)
         return self._snapshot[1]
 
     def details(self) -> Details:
-        return Details(windows={}, notes=[])
+        self.windows.flush()
+        self.insight.flush()
+        return self.insight.details(self.clock or 0)
 
     def save(self) -> None:
         self.windows.save()
+        self.insight.save()
         if self._saved == self._moment():
             return
         self._join.save()

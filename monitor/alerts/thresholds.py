@@ -98,7 +98,7 @@ class Threshold:
         """Judges the window as it stands, with its open step."""
         if self._read_at != (moment := (self._windows.version, clock // self._window.step)):
             group = group_of(self._windows, self._part)
-            totals = Totals.of_groups([self._window.total], [group], self._windows.stats)
+            totals = self._windows.totals([self._window.total], [group])
             times = np.array([clock])
             self._read_at = moment
             return list(self._judge(times, *self._read(self._view(totals, times))))
@@ -173,5 +173,4 @@ class Threshold:
             return words.amount(value, self._worth.outcome.unit) + _FIGURES.get(
                 self.alert.of, " a prediction"
             )
-        shown_as_share = self.alert.metric and METRICS[self.alert.metric].unit == "ratio"
-        return words.share(value) if shown_as_share else words.number(value)
+        return METRICS[self.alert.metric].text(value) if self.alert.metric else words.number(value)

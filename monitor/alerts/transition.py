@@ -1,5 +1,6 @@
 """An alert starting or ending."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -33,6 +34,18 @@ class Transition:
         since = {} if self.since is None else {"since": iso(self.since)}
         texts = {key: getattr(self, key) for key in ("model", "alert", "state", "severity", "summary")}
         return {"time": iso(self.time), **texts, "description": self.description, **since, **self.figures}
+
+
+def incidents(transitions: Sequence[Transition]) -> list[tuple[Transition, int | None]]:
+    """Each start of an alert, with the time of its end if it has had one."""
+    ends: dict[tuple[str, str], int] = {}
+    found = []
+    for transition in reversed(transitions):
+        if transition.state == "resolved":
+            ends[transition.model, transition.alert] = transition.time
+        else:
+            found.append((transition, ends.pop((transition.model, transition.alert), None)))
+    return found[::-1]
 
 
 @dataclass(frozen=True)

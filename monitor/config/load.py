@@ -44,8 +44,12 @@ class _Loader(yaml.SafeLoader):
 
 
 def load_config(path: Path) -> Config:
+    return parse_config(read_document(path), path)
+
+
+def read_document(path: Path) -> Any:
     try:
-        document = yaml.load(path.read_bytes(), _Loader)
+        return yaml.load(path.read_bytes(), _Loader)
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}. Check the path given to --config.") from error
     except yaml.MarkedYAMLError as error:
@@ -55,7 +59,6 @@ def load_config(path: Path) -> Config:
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         problem = str(error).partition("\n")[0]
         raise ConfigError(f"{path}: cannot be read ({problem}). Save it as YAML in UTF-8.") from error
-    return parse_config(document, path)
 
 
 def parse_config(document: Any, path: Path = Path("config")) -> Config:

@@ -47,7 +47,7 @@ def _check_alert(model: Model, alert: Alert) -> None:
         problem = f"{owner} has no metric" if alert.metric in METRICS else "unknown metric"
         raise KeyProblem("metric", f"{problem} {alert.metric!r}. {suggest(alert.metric, known)}")
     metric = METRICS[alert.metric]
-    if model.labels.observed_when and not model.labels.weight and metric.needs == "every label":
+    if not metric.is_seen(model):
         fix = "Alert on false_omission_rate, precision or an outcome, or give `labels.weight`."
         raise KeyProblem("metric", f"{metric.name} is withheld under `labels.observed_when`. {fix}")
     if metric.unit == "ratio" and metric.tasks != ("regression",):

@@ -1,5 +1,6 @@
 """One monitored model: its task, windows, outcomes and alerts."""
 
+import math
 from functools import cached_property
 from typing import Annotated, Any, Literal
 from zoneinfo import available_timezones
@@ -10,7 +11,7 @@ from monitor.config.base import Duration, KeyProblem, Section, parse_duration
 from monitor.config.drift import Drift
 from monitor.config.inputs import Labels, Predictions, Scalar
 from monitor.errors import suggest
-from monitor.times import SECOND
+from monitor.times import DAY, SECOND
 
 Task = Literal["binary", "multiclass", "regression"]
 Figure = Literal["total", "per_day", "projected_per_day", "per_prediction", "ratio", "gain"]
@@ -27,13 +28,18 @@ class Cells(Section):
     """A formula for each cell of the confusion matrix."""
 
     tp: str
+    """Predicted positive, and it was."""
     fp: str
+    """Predicted positive, but it was not."""
     fn: str
+    """Predicted negative, but it was positive."""
     tn: str
+    """Predicted negative, and it was."""
 
 
 class Outcome(Section):
     name: Name
+    """The `outcome` label of its series."""
     unit: Name
     """Such as dollars or minutes."""
     value: str | Cells
@@ -43,6 +49,7 @@ class Outcome(Section):
     without_model: str | Cells | None = None
     """What the event would have been worth with no model; gives `gain`."""
     better: Literal["higher", "lower"] = "higher"
+    """`lower` for a cost."""
 
     @property
     def parts(self) -> dict[str, str | Cells]:
@@ -52,23 +59,31 @@ class Outcome(Section):
 
 class Alert(Section):
     name: Name
+    """The `alertname` that Alertmanager sees."""
     metric: str | None = None
+    """The metric to judge, such as recall."""
     outcome: str | None = None
+    """The outcome to judge, in place of a metric."""
     of: Figure = "per_day"
     """Which of the outcome's figures to judge."""
     window: str | None = None
     """By default the model's first."""
     class_: Scalar | None = Field(None, alias="class")
+    """Judges the precision, recall or f1 of this class alone."""
     segment: dict[str, Scalar] | None = Field(None, min_length=1, max_length=1)
     """One segment and its value, such as {country: DE}."""
     below: float | None = None
+    """Fires when the figure is under this."""
     above: float | None = None
+    """Fires when the figure is over this."""
     for_: Duration = Field(0, alias="for")
     """How long the limit must stay crossed."""
     min_samples: int = Field(30, ge=0)
+    """With fewer pairs or predictions than this, the alert neither fires nor resolves."""
     severity: Name = "critical"
+    """The `severity` label, for routing."""
 
-    @field_validator("segment", mode="before")
+    @field_validator("segment", mode="before", json_schema_input_type=dict[str, Scalar] | str)
     @classmethod
     def _name_equals_value(cls, given: Any) -> Any:
         return dict([given.split("=", 1)]) if isinstance(given, str) and "=" in given else given
@@ -94,11 +109,22 @@ def window_length(name: str) -> int | None:
     return length
 
 
+class Tolerance(Section):
+    error: float = Field(0.01, gt=0, lt=1)
+    """How far off a figure may be: absolute for classifiers, as a share of the figure for regression."""
+    confidence: float = Field(0.95, ge=0.5, lt=1)
+    """How sure one wants to be of that."""
+
+
 class Model(Section):
     name: Name
+    """The `model` label of its series. Events that have a `model` field must match it."""
     task: Task
+    """What the model predicts: one of two classes, one of many, or a number."""
     predictions: Predictions
+    """Where its predictions are."""
     labels: Labels
+    """Where the truth arrives, and how complete it is."""
     threshold: float = Field(0.5, ge=0, le=1)
     """Binary: a score at or above this is a positive, where the event has no `prediction`."""
     classes: list[Scalar] | None = None
@@ -110,13 +136,24 @@ class Model(Section):
     timezone: str = "UTC"
     """The zone of timestamps that name none."""
     windows: list[str] = Field(default_factory=lambda: ["1h", "24h", "7d"], min_length=1, max_length=16)
+    """The lengths of time over which figures are kept; `all` holds everything."""
     segments: list[Name] = Field(default_factory=list, max_length=32)
     """Fields by whose values every metric is broken down."""
     features: list[Name] = Field(default_factory=list, max_length=500)
     """Fields whose distribution is compared with the baseline."""
     outcomes: list[Outcome] = Field(default_factory=list, max_length=32)
+    """What the model is worth, in money, time or anything else."""
     alerts: list[Alert] = Field(default_factory=list)
+    """Fixed limits, beside the built-in alerts."""
     drift: Drift | Literal[False] = Field(default_factory=lambda: Drift.model_validate({}))
+    """How the baseline is learned and judged. `false` turns off all that needs one."""
+    tolerance: Tolerance = Field(default_factory=lambda: Tolerance.model_validate({}))
+    """The precision for which `model_labels_needed` is worked out."""
+
+    @cached_property
+    def main_window(self) -> str:
+        """The one nearest to a day."""
+        return min(self.windows, key=lambda name: abs(math.log((window_length(name) or DAY**2) / DAY)))
 
     @cached_property
     def segment_names(self) -> list[str]:
@@ -126,7 +163,7 @@ class Model(Section):
     def topics(self) -> list[str]:
         return list(dict.fromkeys(self.predictions.topics + self.labels.topics))
 
-    @field_validator("drift", mode="before")
+    @field_validator("drift", mode="before", json_schema_input_type=Drift | bool)
     @classmethod
     def _true_is_default(cls, given: Any) -> Any:
         return {} if given is True else given

@@ -9,11 +9,11 @@ from rich.table import Table
 from rich.text import Text
 
 from monitor.alerts import words
-from monitor.alerts.transition import Transition
+from monitor.alerts.transition import Transition, incidents
 from monitor.config.model import Outcome
 from monitor.export.details import Details
 from monitor.export.snapshot import Snapshot
-from monitor.metrics.registry import Metric, metrics_of
+from monitor.metrics.registry import metrics_of
 from monitor.replay import Replayed
 from monitor.times import iso, to_datetime
 
@@ -30,12 +30,12 @@ def print_tables(replayed: Replayed) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
     for snapshot in replayed.snapshots:
         name = snapshot.model.name
-        incidents = [transition for transition in replayed.transitions if transition.model == name]
-        for part in (*_model(snapshot, replayed.details[name]), _incidents(incidents)):
+        own = [transition for transition in replayed.transitions if transition.model == name]
+        for part in (*_model(snapshot, replayed.details[name]), _incidents(own)):
             console.print(part)
 
 
-def _plain(text: str, style: str = "") -> Text:
+def plain(text: str, style: str = "") -> Text:
     """Control characters in a user's text would command the terminal."""
     return Text("".join(c if c.isprintable() else ascii(c)[1:-1] for c in text), style)
 
@@ -49,13 +49,13 @@ def _table(*headers: str, numbers: bool = False) -> Table:
 
 def _model(snapshot: Snapshot, details: Details) -> Iterator[RenderableType]:
     model = snapshot.model
-    yield _plain(f"{model.name} ({model.task}) at {iso(snapshot.clock or 0)}", "bold")
+    yield plain(f"{model.name} ({model.task}) at {iso(snapshot.clock or 0)}", "bold")
     table = _table("", *model.windows, numbers=True)
 
     def row(title: str, family: str, show: Callable[[float], str], **labels: str) -> None:
         values = [snapshot.value(family, window=window, **labels) for window in model.windows]
         if any(value is not None for value in values):
-            table.add_row(_plain(title), *(_plain("-" if v is None else show(v)) for v in values))
+            table.add_row(plain(title), *(plain("-" if v is None else show(v)) for v in values))
 
     partly_labelled = any(share < 0.99 for _, share in snapshot.select("model_label_coverage"))
     for outcome in model.outcomes:
@@ -65,17 +65,13 @@ def _model(snapshot: Snapshot, details: Details) -> Iterator[RenderableType]:
                 row(f"{outcome.name}, {title}", f"model_outcome{suffix}", show, outcome=outcome.name)
     table.add_section()
     for metric in metrics_of(model):
-        row(metric.name, metric.family.name, partial(_figure, metric))
+        row(metric.name, metric.family.name, metric.text)
     yield table
-    yield from map(_plain, (*_events(snapshot), *details["notes"]))
+    yield from map(plain, (*_events(snapshot), *details["notes"]))
 
 
 def _worth(outcome: Outcome, suffix: str, value: float) -> str:
     return words.number(value, 4) if suffix == "_ratio" else words.amount(value, outcome.unit)
-
-
-def _figure(metric: Metric, value: float) -> str:
-    return words.share(value) if metric.unit == "ratio" else words.number(value, 4)
 
 
 def _events(snapshot: Snapshot) -> Iterator[str]:
@@ -93,18 +89,10 @@ def _events(snapshot: Snapshot) -> Iterator[str]:
 
 def _incidents(transitions: list[Transition]) -> RenderableType:
     table = _table("from (UTC)", "lasted", "alert", "what it said")
-    ends: dict[str, int] = {}
-    rows = []
-    for transition in reversed(transitions):
-        if transition.state == "resolved":
-            ends[transition.alert] = transition.time
-            continue
-        end = ends.pop(transition.alert, None)
+    for transition, end in incidents(transitions):
         lasted = "still firing" if end is None else words.duration(end - transition.time)
         began, said = f"{to_datetime(transition.time):%Y-%m-%d %H:%M}", transition.summary
-        rows.append((began, lasted, transition.alert, f"{said} {transition.description}"))
-    for cells in reversed(rows):
-        table.add_row(*map(_plain, cells))
+        table.add_row(*map(plain, (began, lasted, transition.alert, f"{said} {transition.description}")))
     for column in table.columns[:3]:
         column.no_wrap = True
-    return table if rows else "No alert would have fired.\n"
+    return table if table.rows else "No alert would have fired.\n"

@@ -43,7 +43,8 @@ def _is_segment(family: Family) -> bool:
 def _write(snapshot: Snapshot) -> _Written:
     if snapshot not in _written:
         model = _labels((("model", snapshot.model.name),))[1:]
-        lines, texts = defaultdict(list), {}
+        lines: defaultdict[Family, list[str]] = defaultdict(list)
+        texts = {}
         for samples in snapshot.samples:
             if id(samples.labels) not in texts:  # Many families share one list of labels.
                 texts[id(samples.labels)] = [*map(_labels, samples.labels)]

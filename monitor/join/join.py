@@ -22,7 +22,7 @@ from monitor.times import FOREVER
 
 Interval = tuple[int, int]
 _NOT_KEPT = ("record", "feature:", "category:")
-_NOT_IN_PAIRS = {"id", "key", "key2"}
+_NOT_IN_PAIRS = {"id", "key2"}
 _NO_EVENTS: Columns = {"id": np.empty(0, np.int64), "time": np.empty(0, np.int64)}
 
 
@@ -152,7 +152,7 @@ class Join:
         if not len(pairs.at):
             return {}
         columns = {name: c[pairs.prediction] for name, c in predictions.items() if name not in _NOT_IN_PAIRS}
-        for name in labels.keys() - _NOT_IN_PAIRS - {"time"}:
+        for name in labels.keys() - _NOT_IN_PAIRS - {"time", "key"}:
             columns[name] = np.concatenate([labels[name], missing(1, labels[name].dtype)])[pairs.label]
         if self._default is not None:
             default = np.array(self._default, columns["prediction"].dtype)

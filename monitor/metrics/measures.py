@@ -98,6 +98,11 @@ class Measures:
         for worth in self.outcomes.values():
             yield from worth.collect(pairs, "pairs")
 
+    def stretches(self, totals: Totals, ends: Array | int = FOREVER, spans: Array | int = 1) -> View:
+        """Rows that are no windows."""
+        clock, span, since = (np.full(totals.size, times) for times in (ends, spans, -FOREVER))
+        return View(self.model, self.classes, self.facts, totals, clock, span, span, since)
+
     def view(self, totals: Totals, windows: list[Window], clock: Array, since: Array) -> View:
         """Each window has the same number of rows. `since` is when each row's segment began."""
         shapes = np.array([(window.length or 0, window.step, window.since) for window in windows])

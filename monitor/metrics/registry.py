@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from monitor.alerts import words
 from monitor.columns import Array
 from monitor.config.model import Model
 from monitor.export.series import Family, Unit
@@ -45,6 +46,13 @@ class Metric:
 
     def applies_to(self, model: Model) -> bool:
         return model.task in self.tasks or (model.ordered and "ordered" in self.tasks)
+
+    def is_seen(self, model: Model) -> bool:
+        """False if `observed_when` can be expected to withhold it."""
+        return self.needs != "every label" or bool(model.labels.weight) or not model.labels.observed_when
+
+    def text(self, value: float) -> str:
+        return words.share(value) if self.unit == "ratio" else words.number(value, 4)
 
     def value(self, view: View) -> Array:
         """A number for each row of the view; NaN where there is none."""
@@ -177,6 +185,14 @@ CLASS_METRICS = {
 
 def metrics_of(model: Model) -> list[Metric]:
     return [metric for metric in METRICS.values() if metric.applies_to(model)]
+
+
+def main_metric(model: Model) -> Metric:
+    """The one figure that stands for the model's quality."""
+    watched = [name for name in (model.drift and model.drift.watch) or () if name in METRICS]
+    if watched or model.task != "binary":
+        return METRICS[watched[0] if watched else "mae" if model.task == "regression" else "accuracy"]
+    return METRICS["recall" if METRICS["recall"].is_seen(model) else "false_omission_rate"]
 
 
 def by_class(view: View, name: str) -> Array:

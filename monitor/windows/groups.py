@@ -43,6 +43,7 @@ class Groups:
     ) -> None:
         """`pinned` values, which alerts name, always get a place."""
         saved = saved or {"segments": {}, "free": [], "after": [-FOREVER], "last": [-FOREVER]}
+        self.began: dict[int, int] = saved.get("began", {})  # For each version's group, its first event.
         self._limit, self._pinned = limit, pinned
         self._free: list[int] = saved["free"]
         # By group. An event up to `after` may be under `other`, and must be taken back from there.
@@ -94,6 +95,8 @@ class Groups:
         if segment.folded_until > -FOREVER:
             groups[at <= self._after[groups]] = segment.other
         np.maximum.at(self._last, groups, at)
+        for group in np.bincount(groups).nonzero()[0].tolist() if name == "version" else ():
+            self.began[group] = int(at.min(where=groups == group, initial=self.began.get(group, FOREVER)))
         segment.folded_until = int(at.max(where=groups == segment.other, initial=segment.folded_until))
         return groups
 
@@ -139,10 +142,12 @@ class Groups:
                     del segment.places[value]
                     segment.folded_until = max(segment.folded_until, int(self._last[group]))
                     moves[group] = segment.other
+                    self.began.pop(group, None)
         if moves:
             self._free += moves
             self._tables, self._names = {}, None
         return moves
 
     def to_save(self) -> dict[str, Any]:
-        return {"segments": self.segments, "free": self._free, "after": self._after, "last": self._last}
+        times = {"after": self._after, "last": self._last, "began": self.began}
+        return {"segments": self.segments, "free": self._free, **times}

@@ -1,6 +1,6 @@
 """From events to tallies: what each row adds, summed by time cell and by group."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +37,7 @@ class Entries(NamedTuple):
 
 
 def summed(
-    addends: Iterator[Addend], sign: Array | None, cells: Array, members: Members, number: Numbering
+    addends: Iterable[Addend], sign: Array | None, cells: Array, members: Members, number: Numbering
 ) -> Iterator[Entries]:
     """Sums each addend by cell, group and bin. Statistics that get no number are passed over."""
     width = int(members.groups.max(initial=0)) + 1
@@ -72,7 +72,7 @@ def summed(
                 low = int(bins.min())
                 box.append((low, int(bins.max()) - low + 1, shift))
                 index = index * box[-1][1] + (bins[rows] - low)
-        index, sums = _sum_by(index, rows, [digits for *_, digits in cut])
+        index, sums = sum_by(index, rows, [digits for *_, digits in cut])
         keys = np.zeros(len(index), np.int64)
         for low, extent, shift in reversed(box):
             index, position = np.divmod(index, extent)
@@ -83,21 +83,22 @@ def summed(
         yield Entries(cell[column], heads[limb] | keys[column], sums[limb, column].astype(np.int64))
 
 
-def _with_scalars_together(addends: Iterator[Addend]) -> Iterator[Addend]:
-    scalars: dict[str, Array | list[Array]] = {}
+def _with_scalars_together(addends: Iterable[Addend]) -> Iterator[Addend]:
+    scalars: dict[bool, dict[str, Array | list[Array]]] = {True: {}, False: {}}
     for addend in addends:
-        if addend.minor is None and addend.rows is None and addend.by_segment:
-            scalars |= addend.terms
+        if addend.minor is None and addend.rows is None:
+            scalars[addend.by_segment] |= addend.terms
         else:
             yield addend
-    yield Addend(scalars)
+    for by_segment, terms in scalars.items():
+        yield Addend(terms, by_segment=by_segment)
 
 
-def _sum_by(index: Array, rows: Array, digits: list[Array]) -> tuple[Array, Array]:
+def sum_by(index: Array, rows: Array, digits: list[Array]) -> tuple[Array, Array]:
     """For each distinct index, the sum of the columns `rows` of the matrices. Exact up to 2^21 rows."""
     if len(index) > 2000 and (size := int(index.max()) + 1) < 8 * len(index):
         sums = np.array([np.bincount(index, line[rows], size) for matrix in digits for line in matrix])
-        present = sums.any(axis=0).nonzero()[0]
+        present = np.flatnonzero(sums.any(axis=0))
         return present, sums[:, present]
     order = index.argsort()
     index = index[order]

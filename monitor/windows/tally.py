@@ -39,6 +39,10 @@ class Tally(NamedTuple):
         start, end = self.keys.searchsorted([stat << STAT_SHIFT, stat + 1 << STAT_SHIFT])
         return Tally(self.keys[start:end], self.sums[start:end])
 
+    def of_group(self, group: int) -> "Tally":
+        own = field(self.keys, GROUP_SHIFT, GROUP_BITS) == group
+        return Tally(self.keys[own], self.sums[own])
+
 
 EMPTY = Tally(np.empty(0, np.int64), np.empty(0, np.int64))
 

@@ -11,10 +11,11 @@ from monitor.columns import Array, Columns, length, take
 from monitor.times import FOREVER
 from monitor.windows import tally
 from monitor.windows.groups import TOTAL, eligible
+from monitor.windows.rolling import chunks
 from monitor.windows.sums import Members, summed
 from monitor.windows.totals import NOTHING, Found, Totals
 from monitor.windows.window import Window
-from monitor.windows.windows import CHUNK, Windows
+from monitor.windows.windows import Windows
 
 _CELLS = 2_000_000  # Boundaries times keys, at a time.
 Part = tuple[str, bytes] | None  # A segment and its value, or the model's total.
@@ -79,34 +80,33 @@ def _held(
     """What is already summed: the total, then the buckets as they enter and leave."""
 
     def entries(time: int, whole: tally.Tally) -> tuple[Array, Array, Array]:
-        keys, sums = tally.merge(whole.of_stat(stat) for stat in stats.values())
-        own = tally.field(keys, tally.GROUP_SHIFT, tally.GROUP_BITS) == group
-        return np.full(own.sum(), time), keys[own] - (group << tally.GROUP_SHIFT), sums[own]
+        keys, sums = tally.merge(whole.of_stat(stat) for stat in stats.values()).of_group(group)
+        return np.full(len(keys), time), keys - (group << tally.GROUP_SHIFT), sums
 
     yield entries(-FOREVER, window.total)
-    for number in window.buckets():
+    for number in window.buckets.numbers():
         enters = (number + 1) * window.step
         if window.last < number and enters <= end:
-            yield entries(enters, window.bucket(number))
+            yield entries(enters, window.buckets.get(number))
         if window.length and enters + window.length <= end:
-            yield entries(enters + window.length, window.bucket(number).negated())
+            yield entries(enters + window.length, window.buckets.get(number).negated())
 
 
 def _pending(
     windows: Windows, window: Window, part: Part, stats: Mapping[str, int]
 ) -> Iterator[tuple[Array, Array, Array]]:
     """What is not yet summed. A correction takes effect when it became known, not when its pair counts."""
-    for events, collect in windows.pending:
+    for events, (collect, *_) in windows.pending:
         events = take(events, _belongs(windows, events, part) & (events["at"] >= window.start))
-        for first in range(0, length(events), CHUNK):
-            rows = take(events, slice(first, first + CHUNK))
+        for rows in chunks(events):
+            addends = list(collect(rows))
             enters = (rows["known"] // window.step + 1) * window.step
             leaves = (rows["at"] // window.step + 1) * window.step + (window.length or FOREVER)
             everyone = np.arange(len(enters))
             members = Members(everyone, np.zeros(len(enters), np.int64), len(enters))
             for times, sign in ((np.minimum(enters, leaves), 1), (leaves, -1)):
                 distinct, cells = np.unique(times, return_inverse=True)
-                for cell, keys, sums in summed(collect(rows), rows.get("sign"), cells, members, stats.get):
+                for cell, keys, sums in summed(addends, rows.get("sign"), cells, members, stats.get):
                     yield distinct[cell], keys, sign * sums
 
 

@@ -72,9 +72,7 @@ def test_a_broken_file(tmp_path, text, message):
 
 def test_codes_stay_text_and_the_environment_cannot_add_keys(tmp_path, monkeypatch):
     monkeypatch.setenv("ENV", "a\nlisten: b")
-    sides = (
-        "predictions: {topic: p, where: {a: NO, b: 007, c: '${ENV}'}}, labels: {topic: '${UNSET:-l}'}"
-    )
+    sides = "predictions: {topic: p, where: {a: NO, b: 007, c: '${ENV}'}}, labels: {topic: '${UNSET:-l}'}"
     [model] = load(tmp_path, f"models: [{{name: m, task: binary, {sides}}}]").models
     assert model.predictions.where == {"a": "NO", "b": "007", "c": "a\nlisten: b"}
     assert model.topics == ["p", "l"]

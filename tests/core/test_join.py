@@ -184,7 +184,9 @@ class TestUnseenTruth:
         }
         driver = drive(config("binary", labels=labels))
         events = [said(i, 2 * HOUR, int(i < 10), holdout=i == 0, rate=1 if i else 0.1) for i in range(20)]
-        driver.send([*events, said("no weight", 2 * HOUR, 0, holdout=False)], [truth(i, 2 * HOUR) for i in (0, 10)])
+        driver.send(
+            [*events, said("no weight", 2 * HOUR, 0, holdout=False)], [truth(i, 2 * HOUR) for i in (0, 10)]
+        )
         driver.advance(NOW)
         assert driver.value("recall", window="6h") == pytest.approx(10 / 11)
         assert driver.value("pairs_without_weight", window="6h") == 1

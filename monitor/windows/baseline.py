@@ -1,0 +1,105 @@
+"""The sums of a model's first days, which estimates, input drift and diagnosis compare with."""
+
+from collections.abc import Callable, Iterator
+
+from monitor.config.drift import Drift
+from monitor.state.codec import pack
+from monitor.state.store import Shelf
+from monitor.times import DAY, FOREVER, SECOND, from_datetime
+from monitor.windows.buckets import Buckets, Combine
+from monitor.windows.tally import EMPTY, Tally
+from monitor.windows.window import step_of
+
+STEPS = 7 * 24  # So the default baseline goes by hours.
+_LONGEST_PERIOD = 8  # Times the first.
+
+
+def checksum(total: Tally) -> str:
+    return pack(total)[:8].hex()
+
+
+class Baseline:
+    """It grows by whole periods, each begun by the first row that counts, until it has enough."""
+
+    def __init__(
+        self, drift: Drift, shelf: Shelf, combine: Combine, since: int, progress: Callable[[Tally], float]
+    ) -> None:
+        """`progress` says what share of enough a tally holds; 0 if none of its rows count."""
+        self._shelf, self._combine, self._progress = shelf, combine, progress
+        self.length = (drift.baseline or 7 * DAY) // SECOND * SECOND
+        self.step = step_of(self.length, STEPS)
+        asked = from_datetime(drift.since) if drift.since else -FOREVER
+        self._definition = [self.length, asked]
+        saved = shelf.get("baseline") or {}
+        if new := saved.get("definition") != self._definition:
+            shelf.clear()
+            saved = {}
+        self.is_new, self.asked = new, asked
+        self.start: int = saved.get("start", max(since, asked))  # Of the rows that it still takes.
+        self.periods: list[list[int]] = saved.get("periods", [])
+        self._first: int = saved.get("first", FOREVER)  # The time of the next period's first row.
+        self.total = Tally(*total) if (total := shelf.get("total")) else EMPTY
+        self.buckets = Buckets(shelf, combine)
+        self._changed, self.grew = new, False
+        self._seed = checksum(self.total)
+
+    @property
+    def edition(self) -> list[int | str]:
+        """Changes whenever the total does."""
+        return [*self._definition, len(self.periods) or self._seed]
+
+    def seed(self, total: Tally) -> None:
+        """Stands in until the first period is over."""
+        if not self.periods and checksum(total) != self._seed:
+            self.set_total(total)
+            self._seed = checksum(total)
+
+    def add(self, time: int, tally: Tally) -> None:
+        if time >= self.start:
+            self.buckets.add(time // self.step, tally)
+            if time < self._first and self._progress(tally) > 0:
+                self._first, self._changed = time, True
+
+    def due(self, coming: int = FOREVER) -> int:
+        """When the next period ends, if a row that counts is `coming` at that time."""
+        so_far = sum(end - start for start, end in self.periods)
+        length = min(max(so_far, self.length), _LONGEST_PERIOD * self.length)
+        return min(self._first, coming) // self.step * self.step + length
+
+    def advance(self, clock: int) -> bool:
+        """Returns whether the total grew. Its steps can be read until the next call."""
+        self.grew = (end := self.due()) <= clock
+        if not self.grew:
+            self._prune(clock)
+            return False
+        self.periods.append([self._first // self.step * self.step, end])
+        self.set_total(self._combine(tally for _, tally in self.steps()))
+        self.start, self._first = (FOREVER if self._progress(self.total) >= 1 else end), FOREVER
+        later = (number for number in self.buckets.numbers() if number * self.step >= self.start)
+        if (number := next((n for n in later if self._progress(self.buckets.get(n)) > 0), None)) is not None:
+            self._first = number * self.step
+        return True
+
+    def _prune(self, clock: int) -> None:
+        """A model that gets no labels must not fill the disk while it waits for them."""
+        if self._first == FOREVER:
+            frozen, oldest = self.start == FOREVER, clock - self.length
+            for number in self.buckets.numbers():
+                if frozen or self.start <= number * self.step < oldest:
+                    self.buckets.forget(number)
+
+    def steps(self) -> Iterator[tuple[int, Tally]]:
+        for number in self.buckets.numbers():
+            if any(start <= number * self.step < end for start, end in self.periods):
+                yield number, self.buckets.get(number)
+
+    def set_total(self, total: Tally) -> None:
+        self.total, self._changed = total, True
+        self._shelf.put("total", total)
+
+    def save(self) -> None:
+        self.buckets.save()
+        if self._changed:
+            times = {"start": self.start, "periods": self.periods, "first": self._first}
+            self._shelf.put("baseline", times | {"definition": self._definition})
+            self._changed = False
