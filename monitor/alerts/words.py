@@ -4,7 +4,7 @@ import math
 
 from monitor.times import DAY, HOUR, MINUTE, SECOND, to_datetime
 
-_SIGNS = {
+SIGNS = {
     **dict.fromkeys(("$", "dollar", "dollars", "usd"), "$"),
     **dict.fromkeys(("€", "euro", "euros", "eur"), "€"),
     **dict.fromkeys(("£", "gbp"), "£"),  # Pounds may be a weight.
@@ -35,7 +35,7 @@ def share(value: float, digits: int = 3) -> str:
 
 def amount(value: float, unit: str) -> str:
     """$4,200, -€0.35, 12.5 minutes."""
-    if (sign := _SIGNS.get(unit.strip().lower())) is None:
+    if (sign := SIGNS.get(unit.strip().lower())) is None:
         return f"{number(value)} {unit}"
     text = f"{abs(value):.2f}" if 0.1 <= abs(value) < 100 else number(abs(value))
     return f"{'-' if value < 0 else ''}{sign}{text.removesuffix('.00')}"

@@ -19,7 +19,7 @@ from grafana_foundation_sdk.models import common as options
 from grafana_foundation_sdk.models import dashboard as models
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
-from monitor.alerts.words import _SIGNS
+from monitor.alerts.words import SIGNS
 
 SOURCE = models.DataSourceRef("prometheus", "${datasource}")
 UNITS = {"ratio": "percentunit", "bytes": "bytes", "seconds": "s"}  # Grafana's ids; for the rest, "short".
@@ -69,7 +69,7 @@ def _described(panel: _P, text: Text, unit: str, span: int, height: int) -> _P:
     panel.title(text.title).description(text.about).no_value(text.empty).datasource(SOURCE)
     if unit == "outcome":  # Each line's name ends in its unit, in brackets.
         for sign, currency in _CURRENCIES.items():
-            names = "|".join(re.escape(name) for name, its in _SIGNS.items() if its == sign)
+            names = "|".join(re.escape(name) for name, its in SIGNS.items() if its == sign)
             panel.override_by_regexp(rf"/\(({names})\)$/i", settings({"unit": currency}))
     return panel.unit("short" if unit == "outcome" else unit).span(span).height(height)
 
