@@ -31,7 +31,7 @@ def ordered_class(value: object) -> bytes:
 
 def segment_text(value: object) -> bytes:
     """How a value is spelled in a segment or category column."""
-    return b"" if is_missing(value) else shorten(to_bytes(to_text(value)))
+    return b"" if is_missing(value) else shorten(to_bytes(unicodedata.normalize("NFC", to_text(value))))
 
 
 def binary_classes(model: Model) -> dict[bytes, float]:

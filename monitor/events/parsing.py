@@ -4,7 +4,9 @@ import json
 import re
 from collections import defaultdict, deque
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -70,13 +72,22 @@ class _Parsed(Values):
                 odd.append(len(cells) // width)
                 cells += [None] * width
 
+    @cached_property
+    def _odd(self) -> Values:
+        return Values([self.items[row] for row in self._split[1]])
+
     def step(self, step: Step) -> Values:
         keys = self._shape.keys
-        if self.absent or step not in keys:
+        if self.absent or not isinstance(step, str) or step not in keys:
+            return super().step(step)
+        if len(keys) < 5:  # So few are taken faster one by one.
+            with suppress(AttributeError):
+                return _Parsed(list(map(attrgetter(attribute(step)), self.items)), keys[step])
+        if not isinstance(self.items[0], msgspec.Struct) and self._shape.struct not in self._types:
             return super().step(step)
         cells, odd = self._split
         column = cells[list(keys).index(step) :: len(keys)]
-        for row, value in zip(odd, Values([self.items[row] for row in odd]).step(step).items, strict=True):
+        for row, value in zip(odd, self._odd.step(step).items, strict=True) if odd else ():
             column[row] = value
         return _Parsed(column, keys[step])
 

@@ -86,7 +86,16 @@ class Reader:
             for field in layout.answers:
                 unanswered = unanswered[~_present(view, field, unanswered)]
             faults.append(Fault(unanswered, f"no_{kind}", f"there is no {name_of(*layout.answers)}"))
-            faults.append(Fault(wrong, f"bad_{kind}", self._expectation()))
+            faults.append(
+                Fault(wrong[_present(view, layout.answer, wrong)], f"bad_{kind}", self._expectation())
+            )
+            if layout.score:
+                faults.append(
+                    Fault(wrong, f"bad_{kind}", f"{name_of(layout.score)} is not a number within 0..1")
+                )
+            faults.append(
+                Fault(wrong, f"bad_{kind}", "the probabilities are outside 0..1, or do not fit `classes`")
+            )
         if len(unnamed := (columns["key"] == _NO_KEY).nonzero()[0]):
             names = " and ".join(map(name_of, layout.id))
             faults.append(Fault(unnamed, "no_id", f"there is no text or number at {names}"))
@@ -155,12 +164,7 @@ class Reader:
             need += " (see `classes` and `positive`)"
         else:
             need = "a number" if layout.task == "regression" or layout.ordered else "a class"
-        faults = [f"{name_of(layout.answer)} is not {need}"] if layout.answer else []
-        if layout.score:
-            faults.append(f"{name_of(layout.score)} is not within 0..1")
-        elif self._probabilities:
-            faults.append("the probabilities are not within 0..1 or do not fit `classes`")
-        return ", or in its absence ".join(faults)
+        return f"{name_of(layout.answer)} is not {need}"
 
 
 def void(column: Array) -> Array:

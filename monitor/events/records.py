@@ -10,7 +10,7 @@ from monitor.config.root import Limits
 from monitor.events.batch import Headers, Records
 from monitor.events.binary import extra_needed
 from monitor.events.parsing import JsonParser
-from monitor.events.paths import Origin, Path
+from monitor.events.paths import Origin, Path, Step
 from monitor.events.steps import load_json
 from monitor.events.table import Parsed, Table
 from monitor.events.values import Values
@@ -55,7 +55,7 @@ class RecordParser:
                 return Values([self._key(keys[i], records, i) for i in rows.tolist()])
             if name is Origin.HEADERS:
                 headers = records.headers
-                return Values([_by_name(headers[i]) for i in rows.tolist()])
+                return _HeaderValues([dict(headers[i] or ()) for i in rows.tolist()])
             if name is Origin.VALUE:
                 return values
             return Values([records.topic if name is Origin.TOPIC else None] * len(rows))
@@ -96,5 +96,9 @@ class RecordParser:
             return key
 
 
-def _by_name(headers: Headers | None) -> dict[str, str | None]:
-    return {name: value.decode(errors="replace") if value else None for name, value in headers or ()}
+class _HeaderValues(Values):
+    """Only the headers that some path names become text."""
+
+    def step(self, step: Step) -> Values:
+        found = (headers.get(step) for headers in self.items)
+        return Values([value.decode(errors="replace") if value else None for value in found])

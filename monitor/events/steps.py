@@ -5,6 +5,8 @@ import csv
 import json
 import math
 import re
+import sys
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -15,9 +17,10 @@ from monitor.events.scalars import to_id, to_number, to_text
 _JSON = msgspec.json.Decoder()
 
 
+@lru_cache(maxsize=4096)
 def attribute(key: str) -> str:
     """The name under which a parsed record holds a key."""
-    return "_" + key.encode(errors="surrogatepass").hex()
+    return sys.intern("_" + key.encode(errors="surrogatepass").hex())
 
 
 def load_json(text: str | bytes) -> Any:
@@ -81,11 +84,15 @@ def elements(value: Any) -> list[Any]:
 
 def vector(value: Any) -> Any:
     """A row of CSV as an array, and JSON in a text as what it holds."""
+    if type(value) in (list, float):
+        return value
     value = opened(value)
     return _cells(value) if isinstance(value, str) else value
 
 
 def _cells(line: str) -> list[Any]:
+    if '"' not in line:
+        return line.strip().split(",")
     try:
         return next(csv.reader([line.strip()]))
     except csv.Error:

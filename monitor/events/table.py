@@ -1,7 +1,6 @@
 """A batch of records, or of the events in them, in which each path is followed and converted only once."""
 
 from collections.abc import Callable, Hashable
-from functools import reduce
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -30,7 +29,7 @@ class Table:
             return self.path(field[0])
         if not field:
             return Values([None] * len(self))
-        return self.once(("field", field), lambda: reduce(Values.otherwise, map(self.path, field)))
+        return self.once(("field", field), lambda: self._first(field))
 
     def path(self, path: Path) -> Values:
         if (values := self._known.get(path)) is None:
@@ -46,13 +45,21 @@ class Table:
             self._known[key] = make()
         return self._known[key]
 
+    def _first(self, field: Field) -> Values:
+        values = self.path(field[0])
+        for path in field[1:]:
+            if not values.complete:
+                values = values.otherwise(self.path(path))
+        return values
+
     def _follow(self, path: Path) -> Values:
         step = path[-1]
         if isinstance(step, Origin):
             return Values([0] * len(self)) if step is Origin.INDEX else self.origin(step)
         if len(path) > 2 and (column := self.path(path[:1]).flattened(path)) is not None:
             return column
-        before = self.path(path[:-1])
+        if (before := self.path(path[:-1])).absent:
+            return before
         return connect.unwrap(before) if step is Operator.CONNECT else before.step(step)
 
 

@@ -37,6 +37,11 @@ class Values:
         items = self.items
         return not items or (items[0] is None and items[-1] is None and items.count(None) == len(items))
 
+    @property
+    def complete(self) -> bool:
+        """Every record has it."""
+        return not self.absent and type(None) not in self._types
+
     def take(self, rows: Array) -> "Values":
         return Values([None] * len(rows) if self.absent else list(map(self.items.__getitem__, rows.tolist())))
 
@@ -50,9 +55,9 @@ class Values:
                 with suppress(TypeError):
                     return Values(list(map(dict.get, self._opened, repeat(step))))
                 return Values([follow(item, step) for item in self._opened])
-        elif type(step) is int:
-            with suppress(TypeError, IndexError):
-                return Values(list(map(list.__getitem__, self.items, repeat(step))))
+        elif type(step) is int and self._types == {list}:
+            with suppress(IndexError):
+                return Values(list(map(operator.itemgetter(step), self.items)))
         return Values([follow(item, step) for item in self.items])
 
     def flattened(self, path: Path) -> "Values | None":
@@ -175,10 +180,9 @@ class SeriesValues(Values):
     def take(self, rows: Array) -> Values:
         return SeriesValues(self.series.gather(rows))
 
-    def otherwise(self, other: Values) -> Values:
-        if not self.series.null_count():
-            return self
-        return super().otherwise(other)
+    @property
+    def complete(self) -> bool:
+        return not self.series.null_count()
 
     def step(self, step: Step) -> Values:
         dtype = self.series.dtype

@@ -89,11 +89,17 @@ def id_columns(survey: Survey) -> list[Column]:
     named, found = survey.named(*ID_NAMES), []
     for column in dict.fromkeys([*named, *survey.columns]):
         with suppress(MonitorError):
-            if column.scalar and (
-                column in named or ((column.whole or not column.numeric) and uniqueness(column) > 0.9)
-            ):
+            if column.scalar and (column in named or _could_be_id(column)):
                 found.append(column)
     return found[:12]
+
+
+def _could_be_id(column: Column) -> bool:
+    if column.numeric:
+        return column.whole and uniqueness(column) > 0.9
+    return (
+        len(set(column.ids)) > 10 and uniqueness(column) > 0.05
+    )  # A request's id stands in each of its rows.
 
 
 def uniqueness(*columns: Column) -> float:

@@ -30,6 +30,10 @@ class Rows(Values):
     def absent(self) -> bool:
         return False
 
+    @property
+    def complete(self) -> bool:
+        return True
+
     @cached_property
     def items(self) -> list[Any]:  # type: ignore[override]
         columns = [self._column(i).items for i in range(len(self.names))]
