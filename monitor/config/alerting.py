@@ -48,6 +48,7 @@ class Alerting(Section):
     alertmanagers: list[_Target] = Field(default_factory=list)
     """Every instance, not a load balancer in front of them."""
     webhooks: list[_Target] = Field(default_factory=list)
+    """For teams without an Alertmanager: each gets a POST in the format of Alertmanager's webhook."""
     external_url: str | None = None
     """Where people reach the monitor's pages; alerts link there. By default made from `listen`."""
     labels: dict[str, str] = Field(default_factory=dict)
@@ -57,7 +58,9 @@ class Alerting(Section):
     webhook_repeat: Duration = Field(4 * HOUR, ge=SECOND)
     """How often webhooks are reminded of what still fires."""
 
-    @field_validator("alertmanagers", "webhooks", mode="before")
+    @field_validator(
+        "alertmanagers", "webhooks", mode="before", json_schema_input_type=list[_Target] | _Target
+    )
     @classmethod
     def _one_is_a_list(cls, given: Any) -> Any:
         return [given] if isinstance(given, str | dict) else given

@@ -36,7 +36,9 @@ class Tls(Section):
     key_file: ConfigPath | None = None
     """Its key, unless `cert_file` holds that too."""
     key_password: Secret | None = None
+    """If the key is encrypted."""
     check_hostname: bool = True
+    """Whether a broker's certificate must name its host."""
 
     @model_validator(mode="after")
     def _complete(self) -> "Tls":
@@ -47,15 +49,21 @@ class Tls(Section):
 
 class Sasl(Section):
     mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM"]
+    """How the monitor proves who it is."""
     username: str | None = None
+    """For PLAIN and SCRAM."""
     password: Secret | None = None
+    """For PLAIN and SCRAM: text, usually ${NAME}, or {file: PATH}."""
     token: Secret | None = None
     """OAUTHBEARER: a token that something else obtains, usually as {file: PATH}."""
     token_url: str | None = Field(None, repr=False)
     """OAUTHBEARER: where to obtain tokens with `client_id` and `client_secret`."""
     client_id: str | None = None
+    """OAUTHBEARER: the monitor's name at `token_url`."""
     client_secret: Secret | None = None
+    """OAUTHBEARER: its secret there."""
     scope: str | None = None
+    """OAUTHBEARER: the scope to ask for."""
     extensions: dict[str, str] = Field(default_factory=dict)
     """OAUTHBEARER: SASL extensions, such as Confluent Cloud's logicalCluster."""
     region: str | None = Field(None, pattern=r"^[a-z0-9-]+$")
@@ -98,6 +106,7 @@ class Kafka(Section):
     tls: Tls | bool | None = None
     """By default on with `sasl`, so that no password travels in the clear, and otherwise off."""
     sasl: Sasl | None = None
+    """Credentials for the brokers."""
     dead_letter_topic: str | None = None
     """Records that could not be used are copied here, with the reason in headers."""
     options: dict[str, Any] = Field(default_factory=dict, repr=False)

@@ -25,14 +25,18 @@ HEALTHY = ServiceFamily("monitor_healthy", "0 while the loop that reads Kafka ha
 BROKER_REACHABLE = ServiceFamily("monitor_broker_reachable", "1 if Kafka answered when last asked.")
 TOPIC_MISSING = ServiceFamily("monitor_topic_missing", "1 if the topic does not exist.", _TOPIC)
 TOPIC_PAUSED = ServiceFamily(
-    "monitor_topic_paused", "1 while a permission, a leader or the schema registry holds up the topic.", _TOPIC
+    "monitor_topic_paused",
+    "1 while a permission, a leader or the schema registry holds up the topic.",
+    _TOPIC,
 )
 LAG = ServiceFamily("monitor_consumer_lag_records", "Offsets of the topic still to read.", _TOPIC, "count")
 CLOCK_LAG = ServiceFamily(
     "monitor_clock_lag_seconds", "How far the model's clock is behind wall time.", ("model",), "seconds"
 )
 STALE = ServiceFamily(
-    "monitor_model_stale", "1 while the model's window gauges are withheld, as its clock is behind.", ("model",)
+    "monitor_model_stale",
+    "1 while the model's window gauges are withheld, as its clock is behind.",
+    ("model",),
 )
 RECORDS = ServiceFamily("monitor_records_total", "Records read from the topic.", _TOPIC, "count")
 UNROUTED = ServiceFamily(
@@ -48,7 +52,10 @@ LAST_GAP = ServiceFamily(
     "monitor_last_gap_timestamp_seconds", "When the topic's latest gap was found.", _TOPIC, "timestamp"
 )
 DEAD_LETTERS = ServiceFamily(
-    "monitor_dead_letters_total", "Records written to the dead-letter topic, or dropped.", ("result",), "count"
+    "monitor_dead_letters_total",
+    "Records written to the dead-letter topic, or dropped.",
+    ("result",),
+    "count",
 )
 CHECKPOINT_AGE = ServiceFamily(
     "monitor_checkpoint_age_seconds", "Time since the state last reached the disk.", (), "seconds"
@@ -56,7 +63,9 @@ CHECKPOINT_AGE = ServiceFamily(
 CHECKPOINT_DURATION = ServiceFamily(
     "monitor_checkpoint_duration_seconds", "How long the last checkpoint took.", (), "seconds"
 )
-STATE_FREE = ServiceFamily("monitor_state_free_bytes", "Space left on the state directory's disk.")
+STATE_FREE = ServiceFamily(
+    "monitor_state_free_bytes", "Space left on the state directory's disk.", (), "bytes"
+)
 SENT = ServiceFamily("monitor_deliveries_total", "Requests that the target accepted.", _TARGET, "count")
 DELIVERY_FAILURES = ServiceFamily(
     "monitor_delivery_failures_total", "Requests to the target that failed.", _TARGET, "count"
@@ -75,7 +84,7 @@ CONFIG_LOADED = ServiceFamily(
     "monitor_config_loaded_timestamp_seconds", "When the running config was applied.", (), "timestamp"
 )
 CPU = ServiceFamily("process_cpu_seconds_total", "CPU time that the process has used.", (), "seconds")
-MEMORY = ServiceFamily("process_resident_memory_bytes", "Memory that the process holds.")
+MEMORY = ServiceFamily("process_resident_memory_bytes", "Memory that the process holds.", (), "bytes")
 STARTED = ServiceFamily("process_start_time_seconds", "When the process started.", (), "timestamp")
 
 

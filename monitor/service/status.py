@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Protocol
 
+from monitor.alerts.courier import TargetStatus as TargetStatus
 from monitor.config.root import Config
+from monitor.export.details import Details
 from monitor.export.snapshot import Snapshot
 
 ProblemKind = Literal["broker", "topic", "gap", "delivery", "dead_letters", "config", "clock"]
@@ -32,16 +34,6 @@ class TopicStatus:
 
 
 @dataclass(frozen=True)
-class TargetStatus:
-    name: str  # Its place in the config, such as alertmanagers[0]: a URL may be a secret.
-    sent: int
-    failures: int
-    dropped: int
-    waiting: int
-    problem: str | None
-
-
-@dataclass(frozen=True)
 class Status:
     """Times are wall times, in microseconds."""
 
@@ -60,3 +52,10 @@ class Status:
     state_free_bytes: int | None = None
     reload_ok: bool = True
     config_loaded: int | None = None
+
+
+class Source(Protocol):
+    """What HTTP serves from. Any thread may call it."""
+
+    def status(self) -> Status: ...
+    def details(self, name: str) -> Details | None: ...

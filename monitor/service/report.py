@@ -1,0 +1,136 @@
+"""Makes a `Status` of the loop, and logs each problem when it begins and when it ends."""
+
+import logging
+import shutil
+from collections.abc import Iterator
+from dataclasses import replace
+
+from monitor.alerts import words
+from monitor.alerts.gaps import GAP_ALERT
+from monitor.alerts.roster import Roster
+from monitor.export.snapshot import Snapshot
+from monitor.service.link import topics_of
+from monitor.service.loop import Loop
+from monitor.service.status import Problem, ProblemKind, Status, TopicStatus
+from monitor.times import MINUTE
+
+log = logging.getLogger(__name__)
+
+
+class Reporter:
+    def __init__(self, loop: Loop) -> None:
+        self._loop = loop
+        self._shown: dict[str, tuple[Snapshot, object, Snapshot]] = {}
+        self._logged: dict[tuple[ProblemKind, str | None, str], Problem] = {}
+
+    def status(self, refusal: str | None) -> Status:
+        """`refusal` is why the config file was last refused."""
+        loop, now = self._loop, self._loop.wall.now()
+        self._shown = {name: self._show(name, now) for name in loop.pipeline.models}
+        loop.touched.clear()
+        problems = tuple(
+            dict.fromkeys([*self._problems(now), *([Problem("config", refusal)] if refusal else [])])
+        )
+        self._log(problems)
+        with loop.store.guard():
+            free = shutil.disk_usage(loop.store.path).free
+        return Status(
+            config=loop.config,
+            time=now,
+            ready=True,
+            snapshots=tuple(shown for _, _, shown in self._shown.values()),
+            clocks=dict(loop.clocks),
+            broker_reachable=loop.survey and loop.survey.problem is None,
+            topics=dict(self._topics()),
+            problems=problems,
+            targets=loop.notifier.targets(),
+            dead_letters=dict(loop.link.dead.counts) if loop.link.dead else {},
+            checkpointed=loop.checkpointed,
+            checkpoint_seconds=loop.checkpoint_seconds,
+            state_free_bytes=free,
+            reload_ok=refusal is None,
+            config_loaded=loop.configured,
+        )
+
+    def _show(self, name: str, now: int) -> tuple[Snapshot, object, Snapshot]:
+        """The model's own snapshot, its gap alert, and the two together."""
+        loop, before = self._loop, self._shown.get(name)
+        stale, gap = loop.stale(name, now), loop.gaps.firing.get(name)
+        if before and name not in loop.touched and before[0].stale == stale:
+            return before
+        own = loop.pipeline.models[name].snapshot(stale)
+        if before and before[0] is own and before[1] is gap:
+            return before
+        roster = Roster(None)
+        roster.apply([gap] if gap else [])
+        samples, firing = (*own.samples, *roster.samples([GAP_ALERT])), (*own.firing, *roster.firing.values())
+        return own, gap, replace(own, samples=samples, firing=firing)
+
+    def _topics(self) -> Iterator[tuple[str, TopicStatus]]:
+        loop, positions = self._loop, self._loop.feeds.positions()
+        for name in topics_of(loop.config):
+            info = loop.survey.topics.get(name) if loop.survey else None
+            partitions = len(info.spans) if info and info.state in ("ok", "missing") else None
+            lags = [
+                max(0, span.end - positions[name, number]) if span and (name, number) in positions else None
+                for number, span in (info.spans.items() if info else ())
+            ]
+            held = bool(info and info.state != "missing" and info.problem(name))
+            yield (
+                name,
+                TopicStatus(
+                    partitions=partitions,
+                    lag=sum(filter(None, lags)) if lags and None not in lags else None,
+                    paused=held or any(name in feed.paused for feed in loop.feeds),
+                    records=loop.ledger.records[name],
+                    unrouted=dict(loop.ledger.unrouted[name]),
+                    rejected=dict(loop.ledger.rejected[name]),
+                    gaps=dict(loop.gaps.counts.get(name, {})),
+                    last_gap=loop.gaps.last.get(name, (None,))[0],
+                ),
+            )
+
+    def _problems(self, now: int) -> Iterator[Problem]:
+        loop, survey = self._loop, self._loop.survey
+        if survey and survey.problem:
+            yield Problem("broker", survey.problem)
+        for name, info in survey.topics.items() if survey else ():
+            if problem := info.problem(name):
+                yield Problem("topic", problem, name)
+        for feed in loop.feeds:
+            if feed.fetcher.problem and survey and not survey.problem:
+                yield Problem("broker", feed.fetcher.problem)
+            for name, (why, _) in feed.paused.items():
+                yield Problem("topic", f"The topic {name} is paused, and nothing is lost. {why}", name)
+        for name, story in loop.gaps.recent(now).items():
+            yield Problem("gap", story, name)
+        for target in loop.notifier.targets():
+            if target.problem:
+                yield Problem("delivery", target.problem)
+        if loop.link.dead and loop.link.dead.problem:
+            yield Problem("dead_letters", loop.link.dead.problem)
+        if jump := loop.wall.problem():
+            yield Problem("clock", jump)
+        if (ahead := max(filter(None, loop.clocks.values()), default=now)) > now + MINUTE:
+            fix = "Correct the system's clock. If it was wrong before, restore a backup of the state."
+            yield Problem(
+                "clock", f"The state has reached {words.moment(ahead, now)}, which is to come. {fix}"
+            )
+
+    def _log(self, problems: tuple[Problem, ...]) -> None:
+        # The library's own words differ from one attempt to the next. The loop logs gaps itself.
+        current = {
+            (p.kind, p.topic, p.message.partition(" The client said")[0]): p
+            for p in problems
+            if p.kind != "gap"
+        }
+        for key in current.keys() - self._logged.keys():
+            log.error(current[key].message, extra={"fields": _fields(current[key])})
+        for key in self._logged.keys() - current.keys():
+            if all(key[:2] != other[:2] for other in current):
+                log.info("The problem is over.", extra={"fields": _fields(self._logged[key])})
+        self._logged = current
+
+
+def _fields(problem: Problem) -> dict[str, str]:
+    return {"problem": problem.kind} | ({"topic": problem.topic} if problem.topic else {})

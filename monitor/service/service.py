@@ -1,0 +1,151 @@
+"""The service's life: HTTP first, then the state, then rounds of the loop until it is stopped."""
+
+import gc
+import logging
+import queue
+import socket
+import threading
+import time
+from contextlib import closing, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+from monitor.config.root import Config
+from monitor.events.decoder import Decoder
+from monitor.export.details import Details
+from monitor.service import web
+from monitor.service.inquiries import Inquiries
+from monitor.service.link import kafka_of
+from monitor.service.loop import Loop
+from monitor.service.reload import Reloader
+from monitor.service.report import Reporter
+from monitor.service.status import Status
+from monitor.sources.kafka.wall import WallClock
+from monitor.state.store import Store
+
+log = logging.getLogger(__name__)
+
+STALL_SECONDS = 120
+_PUBLISH_SECONDS = 1
+
+
+def tune_collector() -> None:
+    """By default the garbage collector walks each batch many times, at a third of the speed."""
+    gc.freeze()
+    gc.set_threshold(400_000, 5, 5)
+
+
+def _check(config: Config) -> None:
+    kafka_of(config)
+    if config.schema_registry:
+        Decoder([], config.limits, config.schema_registry)
+
+
+class Service:
+    """`run` blocks. In a `with`, it runs on a thread, and is ready by the time the block begins."""
+
+    def __init__(
+        self,
+        config: Config,
+        config_path: Path | None = None,
+        *,
+        listen: str | None = None,
+        state_dir: Path | None = None,
+        wall: WallClock | None = None,
+    ) -> None:
+        """Given `config_path`, it follows changes to that file."""
+        _check(config)
+        self._fixed = {"listen": listen or config.listen, "state_dir": state_dir or config.state_dir}
+        self._wall, self._reloader = wall or WallClock(), Reloader(config_path, config)
+        self._status = Status(config.model_copy(update=self._fixed), self._wall.now())
+        self._server = web.Server(self._status.config.listen)
+        self.url = self._server.url()
+        self._wakeups: queue.SimpleQueue[None] = queue.SimpleQueue()  # Unlike an Event, safe in a signal.
+        self._inquiries = Inquiries(self._wake)
+        self._stopping, self._started = False, threading.Event()
+        self._beat: float | None = None
+        self._failure: BaseException | None = None
+
+    def status(self) -> Status:
+        return self._status
+
+    def details(self, name: str) -> Details | None:
+        known = any(snapshot.model.name == name for snapshot in self._status.snapshots)
+        return self._inquiries.ask(name) if known else None
+
+    def healthy(self) -> bool:
+        """A restore may take as long as it needs."""
+        return not self._failure and (self._beat is None or time.monotonic() < self._beat + STALL_SECONDS)
+
+    def reload(self) -> None:
+        self._reloader.force()
+        self._wake()
+
+    def stop(self) -> None:
+        self._stopping = True
+        self._wake()
+
+    def _wake(self) -> None:
+        self._wakeups.put(None)
+
+    def run(self) -> None:
+        config = self._status.config
+        with closing(self._server), Store(config.state_dir) as store:
+            self._server.start(web.application(self, self.healthy, self._wall.now))
+            own_url = self._server.url(any_address=socket.gethostname())
+            with closing(Loop(config, store, self._wall, own_url, self._wake)) as loop:
+                loop.checkpoint()
+                reporter = Reporter(loop)
+                self._status = reporter.status(None)
+                log.info("Ready.", extra={"fields": {"url": self.url, "models": len(config.models)}})
+                self._started.set()
+                self._rounds(loop, reporter)
+                self._status = replace(self._status, ready=False)
+                loop.checkpoint()
+                loop.notifier.close()
+                loop.checkpoint()  # What has just been delivered is not sent again at the next start.
+        log.info("Stopped, with the state saved.")
+
+    def _rounds(self, loop: Loop, reporter: Reporter) -> None:
+        def details(name: str) -> Details | None:
+            shown = name in loop.pipeline.models and not loop.stale(name, self._wall.now())
+            return loop.pipeline.models[name].details() if shown else None
+
+        publish_at = 0.0
+        while not self._stopping:
+            self._beat = time.monotonic()
+            if config := self._reloader.poll(_check):
+                loop.reconfigure(config.model_copy(update=self._fixed))
+                self._inquiries.forget()
+                log.info("The config was reloaded.", extra={"fields": {"models": len(config.models)}})
+            busy = loop.step()
+            if not busy or time.monotonic() >= publish_at:
+                self._status = reporter.status(self._reloader.problem)
+                publish_at = time.monotonic() + _PUBLISH_SECONDS
+            self._inquiries.answer(details)
+            with suppress(queue.Empty):
+                self._wakeups.get(not busy, timeout=1.5)
+                while True:
+                    self._wakeups.get_nowait()
+
+    def __enter__(self) -> Self:
+        def run() -> None:
+            try:
+                self.run()
+            except BaseException as error:
+                self._failure = error
+            self._started.set()
+
+        self._thread = threading.Thread(target=run, name="loop", daemon=True)
+        self._thread.start()
+        self._started.wait()
+        if self._failure:
+            raise self._failure
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+        self._thread.join()
+        if self._failure:
+            raise self._failure

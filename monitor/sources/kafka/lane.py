@@ -1,0 +1,91 @@
+"""One partition as it is being read: what has been fetched, what has been used, and what was lost."""
+
+from bisect import bisect_left
+from typing import Literal, NamedTuple
+
+from monitor.sources.kafka.client import Fault, Fetched, Fields, Message, Partition, Span
+from monitor.sources.kafka.clock import PartitionClock
+
+GapReason = Literal["retention", "recreated", "truncated", "unreadable"]
+_CAUSES = {
+    "retention": "retention or a deletion removed them before they were read",
+    "recreated": "the topic was deleted and made again",
+    "truncated": "the broker's log was cut back, as after an unclean leader election",
+    "unreadable": "their batch is damaged and cannot be decoded",
+}
+
+
+class Gap(NamedTuple):
+    partition: Partition
+    reason: GapReason
+    offset: int
+    resumed: int
+
+    def __str__(self) -> str:
+        topic, number = self.partition
+        known = self.reason in ("retention", "unreadable")
+        what = f"Offsets {self.offset} to {self.resumed - 1}" if known else "Records"
+        return (
+            f"{what} of {topic}, partition {number}, {'were' if known else 'may have been'} lost: "
+            f"{_CAUSES[self.reason]}. Reading goes on from offset {self.resumed}."
+        )
+
+
+class Lane:
+    """Records are used only up to the last sampled end, so all who keep up stand at the same offsets."""
+
+    def __init__(self, partition: Partition, topic_id: str | None, position: int, blind: bool) -> None:
+        self.partition, self.topic_id = partition, topic_id
+        self.position = position  # Everything before this has been used.
+        self.blind = blind  # Records just before `position` are gone, and it is not yet known until when.
+        self.fetched = self.end = position
+        self.online = False  # The last survey found it, with a leader.
+        self.fault: Fault | None = None
+        self.buffer: list[Message] = []
+        self.bytes = 0
+        self.clock = PartitionClock()
+
+    @property
+    def behind(self) -> bool:
+        return self.position < self.end
+
+    def surveyed(self, time: int, topic_id: str | None, span: Span) -> Gap | None:
+        gap = None
+        if topic_id and self.topic_id and topic_id != self.topic_id:
+            gap = self.skip("recreated", span.start)
+        elif span.end < self.position:  # With no id to go by, a shorter log is most likely a new one.
+            gap = self.skip("truncated", span.end) if topic_id else self.skip("recreated", span.start)
+        elif self.position < span.start and not self.buffer and (self.fault or not self.online):
+            gap = self.skip("retention", span.start)
+        elif self.fault and self.fault.kind == "out_of_range" and not self.buffer:
+            self.fault, self.fetched = None, self.position
+        self.topic_id, self.end, self.online = topic_id or self.topic_id, span.end, True
+        self.clock.sample(time, span.end)
+        return gap
+
+    def skip(self, reason: GapReason, offset: int) -> Gap:
+        gap = Gap(self.partition, reason, self.position, offset)
+        self.position, self.blind, self.clock = offset, True, PartitionClock()
+        self.rewind()
+        return gap
+
+    def rewind(self) -> None:
+        """Forgets what has been fetched but not used."""
+        self.fetched, self.buffer, self.bytes, self.fault = self.position, [], 0, None
+
+    def receive(self, fetched: Fetched, fields: Fields) -> None:
+        self.buffer += fetched.messages
+        self.bytes += sum(map(len, filter(None, map(fields.value, fetched.messages))))
+        self.fetched, self.fault = max(self.fetched, fetched.position or 0), fetched.fault
+
+    def usable(self, fields: Fields) -> int:
+        if self.fetched <= self.end:
+            return len(self.buffer)
+        return bisect_left(self.buffer, self.end, key=fields.offset)
+
+    def use(self, count: int, fields: Fields) -> None:
+        if count:
+            self.bytes -= self.bytes * count // len(self.buffer)
+            del self.buffer[:count]
+        following = fields.offset(self.buffer[0]) if self.buffer else self.fetched
+        self.position = max(self.position, min(following, self.end))

@@ -1,0 +1,244 @@
+"""The default client: kafka-python."""
+
+import logging
+import uuid
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from operator import attrgetter
+from typing import Any
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition, errors
+from kafka.admin import OffsetSpec
+from kafka.net.sasl.oauth import AbstractTokenProvider
+
+from monitor.config.kafka import Kafka
+from monitor.config.secrets import reveal
+from monitor.errors import ConfigError, MonitorError, suggest
+from monitor.sources.kafka import security, tokens
+from monitor.sources.kafka.client import (
+    POLL_RECORDS,
+    TIMEOUT,
+    Fault,
+    Fetched,
+    Fields,
+    Letter,
+    Partition,
+    Span,
+    TopicInfo,
+)
+
+_SETTINGS = {
+    "client_id": "model-monitor",
+    "bootstrap_timeout_ms": 4000,
+    "request_timeout_ms": TIMEOUT * 1000,
+    "reconnect_backoff_max_ms": 2000,
+    "metrics_enabled": False,
+    "allow_auto_create_topics": False,
+    "enable_auto_commit": False,
+    "auto_offset_reset": "none",
+    "isolation_level": "read_committed",
+    "fetch_max_wait_ms": 100,
+    "max_block_ms": TIMEOUT * 1000,
+    "delivery_timeout_ms": 2 * TIMEOUT * 1000,
+    "max_request_size": 2**24,
+}
+_STATES: dict[int, Any] = {0: "ok", 3: "missing", 17: "missing", 29: "forbidden"}
+
+logging.getLogger("kafka").addHandler(logging.NullHandler())
+
+
+class _Causes(logging.Handler):
+    """The library logs why a connection failed, and raises only that it timed out."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.seen: list[object] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.seen += [arg for arg in record.args or () if isinstance(arg, Exception)]
+
+
+@contextmanager
+def _explained(config: Kafka) -> Iterator[None]:
+    logger, causes = logging.getLogger("kafka.net"), _Causes()
+    logger.addHandler(causes)
+    try:
+        yield
+    except MonitorError:
+        raise
+    except Exception as error:  # Not all that it raises is a KafkaError.
+        raise security.explain(config, [*causes.seen, error]) from None
+    finally:
+        logger.removeHandler(causes)
+
+
+class _TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
+    def __init__(self, source: tokens.Tokens, extensions: dict[str, str]) -> None:
+        self._source, self._extensions = source, extensions
+
+    def token(self) -> str:
+        return self._source.get().text
+
+    def extensions(self) -> dict[str, str]:
+        return self._extensions
+
+
+class PythonClient:
+    fields = Fields(*map(attrgetter, ("value", "key", "headers", "timestamp", "offset")))
+
+    def __init__(self, config: Kafka) -> None:
+        self.config, self._options = config, security.user_options(config, "_")
+        self._tokens = config.sasl and tokens.Tokens(config.sasl)
+        known = KafkaConsumer.DEFAULT_CONFIG | KafkaProducer.DEFAULT_CONFIG
+        for key in self._options.keys() - known.keys():
+            raise ConfigError(f"kafka.options.{key}: kafka-python has no such option. {suggest(key, known)}")
+        if config.encryption:
+            security.tls_context(config.encryption)
+
+    def _security(self) -> dict[str, Any]:
+        settings: dict[str, Any] = {"security_protocol": security.protocol(self.config)}
+        if tls := self.config.encryption:
+            settings |= {"ssl_context": security.tls_context(tls), "ssl_check_hostname": tls.check_hostname}
+        if (sasl := self.config.sasl) and sasl.password:
+            login = {"sasl_plain_username": sasl.username, "sasl_plain_password": reveal(sasl.password)}
+            settings |= login | {"sasl_mechanism": sasl.mechanism}
+        elif sasl and self._tokens:
+            self._tokens.get()  # Here a failure keeps its message.
+            provider = _TokenProvider(self._tokens, sasl.extensions)
+            settings |= {"sasl_mechanism": "OAUTHBEARER", "sasl_oauth_token_provider": provider}
+        return settings
+
+    def open(self, kind: Any) -> Any:
+        """A connected KafkaConsumer, KafkaProducer or KafkaAdminClient."""
+        networks = []
+
+        def network(**settings: Any) -> Any:
+            networks.append(kind.DEFAULT_CONFIG["kafka_client"](**settings))
+            return networks[-1]
+
+        own = {"bootstrap_servers": self.config.servers.split(","), "kafka_client": network}
+        settings = _SETTINGS | self._security() | self._options | own
+        with _explained(self.config):
+            try:
+                return kind(**{key: value for key, value in settings.items() if key in kind.DEFAULT_CONFIG})
+            except Exception:
+                for made in networks:  # A constructor that fails leaves its thread running.
+                    made.close()
+                raise
+
+    def reader(self, positions: Mapping[Partition, int]) -> "_Reader":
+        return _Reader(self, positions)
+
+    def admin(self) -> "_Admin":
+        return _Admin(self)
+
+    def writer(self) -> "_Writer":
+        return _Writer(self)
+
+
+class _Reader:
+    def __init__(self, client: PythonClient, positions: Mapping[Partition, int]) -> None:
+        self._config, self._consumer = client.config, client.open(KafkaConsumer)
+        self._paused: set[Partition] = set()
+        self._consumer.assign([TopicPartition(*partition) for partition in positions])
+        for partition, offset in positions.items():
+            self._consumer.seek(TopicPartition(*partition), offset)
+
+    def poll(self, awaited: Collection[Partition], seconds: float) -> list[Fetched]:
+        with _explained(self._config):
+            try:
+                polled = self._consumer.poll(seconds * 1000, POLL_RECORDS)
+            except Exception as error:
+                return self._faults(error)
+            fetched = [Fetched(key, records, records[-1].offset + 1) for key, records in polled.items()]
+            # An error met after some records is kept for the next poll, and lost if we pause first.
+            if kept := self._consumer._fetcher._next_in_line_exception_metadata:
+                return fetched + self._faults(kept.exception)
+            for partition in () if polled else awaited:
+                position = self._consumer.position(TopicPartition(*partition), timeout_ms=0)
+                fetched.append(Fetched(partition, [], position))
+            return fetched
+
+    def _faults(self, error: Exception) -> list[Fetched]:
+        if isinstance(error, errors.LogTruncationError):
+            ends = {key: getattr(end, "offset", None) for key, end in error.divergent_offsets.items()}
+            return [Fetched(key, [], None, Fault("truncated", end)) for key, end in ends.items()]
+        if isinstance(error, errors.OffsetOutOfRangeError):
+            return [Fetched(partition, [], None, Fault("out_of_range")) for partition in error.args[0]]
+        # Only here does the library tell which batch it failed on. Another poll would never return.
+        if batch := self._consumer._fetcher._next_partition_records:
+            return [Fetched(batch.topic_partition, [], batch.next_fetch_offset, Fault("unreadable"))]
+        raise error
+
+    def pause(self, partitions: set[Partition]) -> None:
+        self._consumer.pause(*map(TopicPartition._make, partitions - self._paused))
+        self._consumer.resume(*map(TopicPartition._make, self._paused - partitions))
+        self._paused = partitions
+
+    def close(self) -> None:
+        self._consumer.close(autocommit=False, timeout_ms=1000)
+
+
+class _Admin:
+    def __init__(self, client: PythonClient) -> None:
+        self._config, self._admin = client.config, client.open(KafkaAdminClient)
+
+    def topics(self) -> list[str]:
+        with _explained(self._config):
+            return self._admin.list_topics()
+
+    def describe(self, topics: Sequence[str]) -> dict[str, TopicInfo]:
+        with _explained(self._config):
+            described = self._admin.describe_topics(list(topics))
+            led = [
+                TopicPartition(topic["name"], partition["partition_index"])
+                for topic in described
+                for partition in topic["partitions"]
+                if partition["leader_id"] >= 0
+            ]
+            starts, ends = (
+                self._admin.list_partition_offsets(dict.fromkeys(led, spec), "read_committed")
+                for spec in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
+            )
+        spans = {key: Span(starts[key].offset, ends[key].offset) for key in led}
+        found = {}
+        for topic in described:
+            name, given = topic["name"], uuid.UUID(str(topic.get("topic_id") or uuid.UUID(int=0)))
+            numbers = [partition["partition_index"] for partition in topic["partitions"]]
+            found[name] = TopicInfo(
+                _STATES.get(topic["error_code"], "unavailable"),
+                given.hex if given.int else None,
+                {number: spans.get((name, number)) for number in sorted(numbers)},
+            )
+        return found
+
+    def commit(self, offsets: Mapping[Partition, int]) -> None:
+        marks = {TopicPartition(*key): OffsetAndMetadata(offset, "", -1) for key, offset in offsets.items()}
+        with _explained(self._config):
+            for result in self._admin.alter_group_offsets(self._config.group, marks).values():
+                if result is not errors.NoError:
+                    raise result()
+
+    def close(self) -> None:
+        self._admin.close()
+
+
+class _Writer:
+    def __init__(self, client: PythonClient) -> None:
+        self._config, self._producer = client.config, client.open(KafkaProducer)
+
+    def write(self, topic: str, letters: Sequence[Letter]) -> list[str]:
+        causes, sent = [], []
+        with _explained(self._config):
+            for key, value, headers in letters:
+                try:
+                    filled = [(name, content or b"") for name, content in headers]
+                    sent.append(self._producer.send(topic, value, key, filled))
+                except errors.MessageSizeTooLargeError as error:
+                    causes.append(str(error))
+            self._producer.flush(3 * TIMEOUT)
+        return causes + [str(future.exception) for future in sent if not future.succeeded()]
+
+    def close(self) -> None:
+        with suppress(errors.KafkaError):
+            self._producer.close(timeout=1)

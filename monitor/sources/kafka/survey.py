@@ -1,0 +1,112 @@
+"""The requests that go to Kafka at a steady pace, each kind on a thread of its own."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from monitor.errors import MonitorError
+from monitor.sources.kafka.client import Admin, Client, Partition, TopicInfo
+from monitor.sources.kafka.wall import WallClock
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """Every record committed before `time` lies within the topics' spans."""
+
+    time: int
+    topics: Mapping[str, TopicInfo] = field(default_factory=dict)
+    problem: str | None = None  # Kafka did not answer.
+
+
+class _Errand:
+    """Connects afresh after each failure, which also finds moved brokers and renewed secrets."""
+
+    def __init__(self, client: Client, seconds: float) -> None:
+        self._client, self._seconds = client, seconds
+        self._admin: Admin | None = None
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=self._run, name=type(self).__name__, daemon=True)
+        self._thread.start()
+
+    def _connected(self) -> Admin:
+        self._admin = self._admin or self._client.admin()
+        return self._admin
+
+    def _disconnect(self) -> None:
+        if self._admin:
+            self._admin.close()
+        self._admin = None
+
+    def _attempt(self) -> None:
+        raise NotImplementedError
+
+    def _finish(self) -> None:
+        self._disconnect()
+
+    def _run(self) -> None:
+        due = time.monotonic()
+        while not self._stopped.wait(max(0.0, due - time.monotonic())):
+            due = time.monotonic() + self._seconds
+            self._attempt()
+        self._finish()
+
+    def close(self) -> None:
+        self._stopped.set()
+        self._thread.join(1)  # A request that hangs must not hold up a shutdown.
+
+
+class Surveyor(_Errand):
+    """Samples the topics' partitions and offsets every second."""
+
+    def __init__(
+        self, client: Client, topics: Sequence[str], wall: WallClock, done: Callable[[], None]
+    ) -> None:
+        self.topics, self._wall, self._done = topics, wall, done
+        self.latest: Survey | None = None
+        super().__init__(client, 1)
+
+    def _attempt(self) -> None:
+        now = self._wall.now()
+        # One request may fail because a leader has just moved, or an idle connection was closed.
+        for last in (False, True) if self._admin else (True,):
+            try:
+                self.latest = Survey(now, self._connected().describe(self.topics))
+                break
+            except MonitorError as error:
+                self._disconnect()
+                if last:
+                    self.latest = Survey(now, problem=str(error))
+        self._done()
+
+
+class Committer(_Errand):
+    """Shows `offsets` to lag tools. Nothing ever reads them back."""
+
+    def __init__(self, client: Client) -> None:
+        self.offsets: Mapping[Partition, int] = {}
+        self._committed, self._committed_at, self._failing = self.offsets, 0.0, False
+        super().__init__(client, 2)
+
+    def _attempt(self) -> None:
+        offsets = self.offsets
+        expiring = time.monotonic() > self._committed_at + 3600  # Brokers drop offsets that are not renewed.
+        if not offsets or (offsets == self._committed and not expiring):
+            return
+        try:
+            self._connected().commit(offsets)
+            self._committed, self._committed_at, self._failing = offsets, time.monotonic(), False
+        except MonitorError as error:
+            self._disconnect()
+            if not self._failing:
+                log.warning("Offsets could not be committed, which affects only lag tools. %s", error)
+            self._failing = True
+            self._stopped.wait(10)
+
+    def _finish(self) -> None:
+        if not self._failing:
+            self._attempt()
+        self._disconnect()
