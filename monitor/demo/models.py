@@ -21,13 +21,13 @@ def _delay(rng: Random, median: float, spread: float) -> float:
 
 def _payment(rng: Random, released: bool) -> Case:
     """The bad version loses the account's age, and takes everyone for a new customer."""
-    base_rate, separation = 0.05, 3.2
+    base_rate, separation = 0.12, 3.0
     fraud = rng.random() < base_rate
     evidence = rng.gauss(separation / 2 if fraud else -separation / 2, 1)
     log_odds = math.log(base_rate / (1 - base_rate)) + separation * evidence
     payment = {
         "version": "v7",
-        "amount": round(rng.lognormvariate(3.2, 0.8), 2),
+        "amount": round(rng.lognormvariate(3, 0.5), 2),
         "account_age_days": round(rng.lognormvariate(5.2 if fraud else 6, 0.9)),
         "country": rng.choice(("US", "US", "US", "GB", "GB", "DE", "FR", "BR")),
         "channel": rng.choice(("web", "web", "app", "app", "store")),
@@ -36,7 +36,7 @@ def _payment(rng: Random, released: bool) -> Case:
     chosen, noise = rng.random() < 0.7, rng.gauss(0, 4)
     if released and chosen:
         payment |= {"version": BAD_VERSION, "account_age_days": None}
-        log_odds = 0.3 * log_odds + 1.5 + noise
+        log_odds = 0.2 * log_odds + 1 + noise
     payment["score"] = round(1 / (1 + math.exp(-log_odds)), 6)
     verdict = {"is_fraud": "disputed" if rng.random() < 0.0005 else fraud}  # No class: it is set aside.
     return Case(payment, verdict if rng.random() < 0.8 else None, _delay(rng, 4, 1.1))

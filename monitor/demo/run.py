@@ -5,7 +5,6 @@ import secrets
 import tempfile
 import time
 from contextlib import ExitStack, closing
-from typing import NoReturn
 
 from monitor.alerts import words
 from monitor.demo import broker
@@ -13,7 +12,7 @@ from monitor.demo.config import CONFIG, demo_config
 from monitor.demo.models import BAD_VERSION
 from monitor.demo.terminal import display
 from monitor.demo.traffic import HISTORY, RELEASE_LASTS, Traffic
-from monitor.service.service import Service
+from monitor.service.service import Service, tune_collector
 from monitor.service.status import Status
 from monitor.sources.kafka.embedded import EmbeddedBroker
 from monitor.times import SECOND
@@ -45,32 +44,36 @@ def _story(traffic: Traffic) -> str:
     return f"fraud {BAD_VERSION} has been rolled back. It goes out again within the hour."
 
 
-def run_demo(listen: str, servers: str | None) -> NoReturn:
+def _on_a_broker(stack: ExitStack, servers: str | None, **top: str) -> tuple[Config, Kafka]:
+    """The config, with topics that are new and that last as long as `stack`."""
+    if servers:
+        config, kafka = demo_config({"bootstrap_servers": servers}, f"-{secrets.token_hex(3)}", **top)
+        broker.create_topics(kafka, broker.topics_of(config))
+        stack.callback(broker.remove_traces, kafka, broker.topics_of(config))
+        return config, kafka
+    embedded = stack.enter_context(EmbeddedBroker())
+    config, kafka = demo_config(embedded.config, **top)
+    for topic in broker.topics_of(config):
+        embedded.create_topic(topic)
+    return config, kafka
+
+
+def run_demo(listen: str, servers: str | None) -> None:
     logging.getLogger("monitor").setLevel(logging.ERROR)  # A few labels are bad on purpose.
+    tune_collector()
     with ExitStack() as stack:
-        own = {
-            "listen": listen,
-            "state_dir": stack.enter_context(tempfile.TemporaryDirectory(prefix="demo-")),
-        }
-        if servers:  # With topics of its own, a run meets nothing of any other.
-            config, kafka = demo_config({"bootstrap_servers": servers}, f"-{secrets.token_hex(3)}", **own)
-            broker.create_topics(kafka, broker.topics_of(config))
-            stack.callback(broker.remove_traces, kafka, broker.topics_of(config))
-        else:
-            embedded = stack.enter_context(EmbeddedBroker())
-            config, kafka = demo_config(embedded.config, **own)
-            for topic in broker.topics_of(config):
-                embedded.create_topic(topic)
-        _say(
-            f"Writing {words.duration(HISTORY * SECOND)} of three simulated models to Kafka at {kafka.servers}."
-        )
+        state_dir = stack.enter_context(tempfile.TemporaryDirectory(prefix="monitor-demo-"))
+        config, kafka = _on_a_broker(stack, servers, listen=listen, state_dir=state_dir)
+        service = Service(config)  # It takes its address now, and starts once the history is there to read.
+        history = words.duration(HISTORY * SECOND)
+        _say(f"Writing {history} of three simulated models to Kafka at {kafka.servers}.")
         feeder = stack.enter_context(closing(broker.Feeder(kafka, broker.fresh_traffic(config))))
         feeder.catch_up()
-        service = stack.enter_context(Service(config))
+        stack.enter_context(service)
         _say(f"\n  Pages    {service.url}/\n  Metrics  {service.url}/metrics\n  Config   {CONFIG}\n")
         _say("Press Ctrl-C to stop.")
         show = stack.enter_context(display())
-        while True:
+        while service.healthy():  # If it has failed, leaving the stack says why.
             feeder.catch_up()
             if feeder.traffic.release is None and _has_caught_up(service.status()):
                 feeder.traffic.release = int(time.time()) + CALM

@@ -16,6 +16,7 @@ from monitor.service.status import Status
 
 Show = Callable[[Status, str], None]  # With a sentence on how the story stands.
 _COLOURS = {"critical": "bold red", "warning": "yellow", "unknown": "dim", "good": "green"}
+_WINDOW = "5m"
 _LINES_EVERY = 10  # Seconds.
 
 
@@ -24,7 +25,7 @@ def _worth(overview: Overview) -> str:
     if worth.value is None:
         return worth.caveat
     projected = f" (projected; {words.share(overview.window.coverage or 0, 2)} labelled)"
-    text = f"{worth.outcome.name} {worth.say(worth.value)} {worth.period}"
+    text = f"{worth.outcome.name} {worth.as_headline(worth.value)} {worth.period}"
     return text + projected * (worth.headline == "projected_per_day")
 
 
@@ -37,8 +38,8 @@ def _quality(overview: Overview) -> str:
 
 
 def _screen(status: Status, story: str) -> Group:
-    table = Table("model", "state", "quality", "worth", box=box.SIMPLE_HEAD)
-    for overview in fleet(status.snapshots):
+    table = Table("model", "state", f"quality, last {_WINDOW}", "worth", box=box.SIMPLE_HEAD)
+    for overview in fleet(status.snapshots, _WINDOW):
         state = Text(overview.state.name, _COLOURS[overview.state.tone])
         table.add_row(overview.window.model.name, state, _quality(overview), _worth(overview))
     alerts = [
@@ -60,7 +61,7 @@ class _Lines:
         lines = []
         if time.monotonic() >= self._due and not any(snapshot.stale for snapshot in status.snapshots):
             self._due = time.monotonic() + _LINES_EVERY
-            for overview in fleet(status.snapshots):
+            for overview in fleet(status.snapshots, _WINDOW):
                 figures = f"{_quality(overview)}, {_worth(overview)}"
                 lines.append(f"{overview.window.model.name}: {overview.state.name}, {figures}")
         news: dict[object, str] = {text: text for text in (story, *(p.message for p in status.problems))}

@@ -7,8 +7,8 @@ from werkzeug.exceptions import HTTPException
 
 from monitor.export.details import Details
 from monitor.pages.overview import fleet
-from monitor.pages.source import Source, requested_model
-from monitor.service.status import Status
+from monitor.pages.query import requested_model
+from monitor.service.status import Source, Status
 from monitor.times import iso
 
 Json = dict[str, Any]

@@ -13,13 +13,14 @@ from monitor.times import SECOND
 Chart = dict[str, Any]
 Incident = tuple[Transition, int | None]  # With its end.
 _SHARE = {"share": True}
+_SQUARE = {"x_format": _SHARE, "y_format": _SHARE, "x_range": (0, 1), "y_range": (0, 1.02)}
 
 
 def _chart(x: Sequence[float | None], y: Numbers, **more: Any) -> Chart | None:
     if all(value is None for value in y):
         return None
-    blank = {"lower": None, "upper": None, "baseline": None, "incidents": [], "marks": []}
-    return {"x": list(x), "y": y, "x_format": {}, "y_format": {}, **blank, **more}
+    blank = dict.fromkeys(("lower", "upper", "baseline", "mark", "best"))
+    return {"x": list(x), "y": y, "x_format": {}, "y_format": {}, "incidents": [], **blank, **more}
 
 
 def _line(x: Numbers, y: Numbers, **more: Any) -> Chart | None:
@@ -29,7 +30,7 @@ def _line(x: Numbers, y: Numbers, **more: Any) -> Chart | None:
 
 
 def _in(unit: str) -> dict[str, str]:
-    return {"sign": words.amount(0, unit).partition("0")[0]}
+    return {"sign": words.SIGNS.get(unit.strip().lower(), "")}
 
 
 def _over_time(
@@ -38,7 +39,10 @@ def _over_time(
     if not band or not history["start"]:
         return None
     middles = [start + history["step"] / 2 for start in history["start"]]
-    spans = [(began.time / SECOND, middles[-1] if end is None else end / SECOND) for began, end in incidents]
+    spans = [
+        (began.time / SECOND, middles[-1] + history["step"] if end is None else end / SECOND)
+        for began, end in incidents
+    ]
     bounds = {"lower": band["lower"], "upper": band["upper"]} if any(band["upper"]) else {}
     return _chart(middles, band["value"], x_format={"time": True}, incidents=spans, **bounds, **more)
 
@@ -55,16 +59,16 @@ def outcome(history: History, worth: Worth, incidents: Sequence[Incident]) -> Ch
 
 def roc(curves: Curves) -> Chart | None:
     x, y = [0.0, *curves["false_positive_rate"]], [0.0, *curves["recall"]]
-    return _line(x, y, x_format=_SHARE, y_format=_SHARE, square=True, diagonal=True)
+    return _line(x, y, **_SQUARE, diagonal=True)
 
 
 def precision_recall(curves: Curves) -> Chart | None:
-    return _line(curves["recall"], curves["precision"], x_format=_SHARE, y_format=_SHARE, square=True)
+    return _line(curves["recall"], curves["precision"], **_SQUARE)
 
 
 def by_threshold(values: ThresholdValue, unit: str, current: float) -> Chart | None:
-    marks = [(current, "faint"), *([] if values["best"] is None else [(values["best"], "green")])]
-    return _line(values["threshold"], values["total"], y_format=_in(unit), marks=marks)
+    marks = {"mark": current, "best": values["best"]}
+    return _line(values["threshold"], values["total"], x_range=(0, 1), y_format=_in(unit), **marks)
 
 
 def errors(spread: ErrorSpread) -> Chart | None:
@@ -74,4 +78,4 @@ def errors(spread: ErrorSpread) -> Chart | None:
     names = [f"{words.number(low)} to {words.number(high)}" for low, high in bars]
     names[0], names[-1] = f"below {words.number(bars[0][1])}", f"above {words.number(bars[-1][0])}"
     middles = [(low + high) / 2 for low, high in bars]
-    return _chart(middles, spread["shares"], y_format=_SHARE, bars=True, names=names, marks=[(0, "faint")])
+    return _chart(middles, spread["shares"], y_format=_SHARE, bars=True, names=names, mark=0)

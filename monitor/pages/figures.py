@@ -8,14 +8,14 @@ from monitor.alerts import words
 from monitor.config.model import Outcome, window_length
 from monitor.export.snapshot import Snapshot
 from monitor.metrics import outcomes
-from monitor.metrics.registry import METRICS, Metric
-from monitor.times import DAY, FOREVER
+from monitor.metrics.registry import METRICS, Metric, main_metric
+from monitor.times import FOREVER
 
 Interval = tuple[float, float] | None
 FEW = 30  # Pairs. A window with fewer is not the one to show first.
 _COMPLETE = 0.99  # Coverage. Above this, the rest are labels on their way.
 _MAIN = {
-    "binary": ("auroc", "recall", "precision", "accuracy", "false_omission_rate"),
+    "binary": ("recall", "precision", "auroc", "accuracy"),
     "multiclass": ("accuracy", "macro_f1", "log_loss"),
     "regression": ("mae", "rmse", "bias"),
 }
@@ -65,6 +65,13 @@ class Worth:
     def say(self, value: float) -> str:
         return words.amount(value, self.outcome.unit)
 
+    def roughly(self, value: float) -> str:
+        return self.say(words.rounded(value, 3))
+
+    def as_headline(self, value: float) -> str:
+        """A projection should not look exact."""
+        return self.roughly(value) if self.headline == "projected_per_day" else self.say(value)
+
 
 class Window:
     def __init__(self, snapshot: Snapshot, name: str) -> None:
@@ -86,7 +93,7 @@ class Window:
 
     @property
     def span(self) -> str:
-        return "all time" if self.name == "all" else f"the last {self.name}"
+        return "the whole history" if self.name == "all" else f"the last {self.name}"
 
     @property
     def censored(self) -> bool:
@@ -129,7 +136,7 @@ class Window:
     def main_metrics(self) -> list[Metric]:
         """Those that page, then the task's usual ones; the ones that have a value first."""
         watched = (self.model.drift and self.model.drift.watch) or ()
-        names = dict.fromkeys((*watched, *_MAIN[self.model.task]))
+        names = dict.fromkeys((main_metric(self.model).name, *watched, *_MAIN[self.model.task]))
         metrics = [METRICS[name] for name in names if name in METRICS]
         return sorted(metrics, key=lambda metric: self.value(metric.family.name) is None)
 
@@ -177,13 +184,14 @@ class Window:
 
 
 def choose_window(snapshot: Snapshot, wanted: str | None = None) -> Window:
-    """By default the day-long window, else the first; but one that has enough to show comes before either."""
+    """By default that of a firing alert, or else the main one; but only if it has enough to show."""
     if wanted in snapshot.model.windows:
         return Window(snapshot, wanted)
 
-    def merit(window: Window) -> tuple[float, bool, bool]:
+    def merit(window: Window) -> tuple[float, ...]:
+        alerting = any(alert.figures.get("window") == window.name for alert in snapshot.firing)
         full = bool(window.rows("model_outcome_per_day"))
-        return min(window.pairs or 0, FEW), full, window_length(window.name) == DAY
+        return min(window.pairs or 0, FEW), alerting, full, window.name == snapshot.model.main_window
 
     return max((Window(snapshot, name) for name in snapshot.model.windows), key=merit)
 

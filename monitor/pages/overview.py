@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from monitor.alerts import words
 from monitor.alerts.transition import Transition
@@ -10,7 +10,7 @@ from monitor.export.snapshot import Snapshot
 from monitor.pages.figures import Interval, Window, choose_window
 
 Tone = Literal["critical", "warning", "unknown", "good"]
-_URGENCY = ("critical", "warning", "unknown", "good")
+_URGENCY = get_args(Tone)
 
 
 class State(NamedTuple):
@@ -24,11 +24,15 @@ def tone_of(alert: Transition) -> Tone:
     return "warning" if alert.severity.lower() in ("warning", "info", "none") else "critical"
 
 
+def worst_first(alerts: Iterable[Transition]) -> list[Transition]:
+    return sorted(alerts, key=lambda alert: _URGENCY.index(tone_of(alert)))
+
+
 def state_of(window: Window) -> State:
     """No alert is good news only where something is able to judge the model."""
     snapshot = window.snapshot
     if snapshot.firing:
-        worst = min(map(tone_of, snapshot.firing), key=_URGENCY.index)
+        worst = tone_of(worst_first(snapshot.firing)[0])
         return State("alerting" if worst == "critical" else "warning", worst)
     if snapshot.stale:
         return State("behind", "unknown", "Its figures are withheld until the monitor has caught up.")

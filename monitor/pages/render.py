@@ -1,11 +1,13 @@
 """Fills the templates. They escape everything that they are given."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from monitor import runbooks
 from monitor.alerts import words
@@ -16,7 +18,7 @@ from monitor.metrics.registry import CLASS_METRICS, METRICS, metrics_of
 from monitor.pages import charts, tables
 from monitor.pages.figures import Window
 from monitor.pages.flow import Flow, tally
-from monitor.pages.overview import Overview, by_urgency, state_of, tone_of
+from monitor.pages.overview import Overview, by_urgency, state_of, tone_of, worst_first
 from monitor.service.status import Status
 from monitor.times import FOREVER, SECOND, to_datetime
 
@@ -24,21 +26,7 @@ STYLES = ("uplot/uPlot.min.css", "pages.css")
 SCRIPTS = ("uplot/uPlot.iife.min.js", "pages.js")
 POLICY = "default-src 'none'; base-uri 'none'; form-action 'none'"
 
-_CAPITALS = {
-    "auroc",
-    "f1",
-    "mcc",
-    "mse",
-    "rmse",
-    "mae",
-    "mape",
-    "smape",
-    "wape",
-    "rmsle",
-    "r2",
-    "nmse",
-    "nmae",
-}
+_CAPITALS = re.compile(r"\b(auroc|f1|mcc|r2|[nr]?mse|n?mae|[sw]?m?ape|rmsle)\b")
 _NO_DETAILS = WindowDetails(
     history=History(start=[], step=0, metrics={}, outcomes={}),
     curves=None,
@@ -64,6 +52,16 @@ class ModelPage:
     def flow(self) -> Flow:
         return Flow(self.window, self.status)
 
+    @property
+    def notes(self) -> list[str]:
+        """They speak of the main window, and of why there are no estimates."""
+        window = self.window
+        estimated = window.value("model_estimated_accuracy") is not None
+        if not self.details or (estimated and window.name != window.model.main_window):
+            return []
+        found = [finding["text"] for finding in self.detail["diagnosis"]]
+        return [note for note in self.details["notes"] if note not in found]
+
     def why_undrawn(self, reason: str = "") -> str:
         if why := self.window.why_no("pairs") or reason:
             return why
@@ -84,8 +82,13 @@ class ModelPage:
 
 def caption(name: str) -> str:
     """`macro_f1` is Macro F1."""
-    text = " ".join(word.upper() if word in _CAPITALS else word for word in name.split("_"))
+    text = _CAPITALS.sub(lambda found: found[0].upper(), name.replace("_", " "))
     return text[:1].upper() + text[1:]
+
+
+def with_code(text: str) -> Markup:
+    """Alerts put the names of fields in backticks."""
+    return Markup(re.sub(r"`([\w. -]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def window_names(overviews: Sequence[Overview]) -> list[str]:
@@ -108,10 +111,12 @@ def _environment() -> Environment:
         "tally": tally,
         "tone": tone_of,
         "utc": lambda time: f"{to_datetime(time):%Y-%m-%d %H:%M:%S} UTC",
+        "with_code": with_code,
         "whole": lambda number: f"{number:,.0f}",
     }
+    environment.tests["lacking"] = lambda row: None in row
     modules = {"words": words, "charts": charts, "tables": tables}
-    helpers = {f.__name__: f for f in (by_urgency, metrics_of, state_of, window_names)}
+    helpers = {f.__name__: f for f in (by_urgency, metrics_of, state_of, window_names, worst_first)}
     constants = {"METRICS": METRICS, "CLASS_METRICS": CLASS_METRICS, "RESULTS": RESULTS, "SECOND": SECOND}
     environment.globals |= {**modules, **helpers, **constants, "STYLES": STYLES, "SCRIPTS": SCRIPTS}
     environment.globals["RUNBOOKS"] = runbooks.names()

@@ -12,9 +12,9 @@ from monitor import runbooks
 from monitor.pages import api
 from monitor.pages.figures import choose_window
 from monitor.pages.overview import fleet
+from monitor.pages.query import requested_model
 from monitor.pages.render import POLICY, ModelPage, render
-from monitor.pages.source import Source, requested_model
-from monitor.service.status import Status
+from monitor.service.status import Source, Status
 
 _OWN = "; ".join(f"{kind}-src 'self'" for kind in ("script", "style", "img", "connect"))
 HEADERS = {
@@ -53,7 +53,7 @@ def blueprint(source: Source) -> Blueprint:
         incidents = [(alert, None) for alert in snapshot.firing]
         return _page("model.html", status, page=ModelPage(window, details, incidents, status))
 
-    @pages.get("/runbooks/<path:alert>")
+    @pages.get("/runbooks/<alert>")
     def runbook(alert: str) -> Response:
         text = Markup(MarkdownIt("commonmark", {"html": False}).render(runbooks.text(alert)))
         return _page("runbook.html", source.status(), alert=alert, text=text)

@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
+from monitor.export.details import FeatureSpread, Numbers
 from monitor.metrics import outcomes
 from monitor.metrics.gauges import LARGEST_CELLS
 from monitor.metrics.registry import CLASS_METRICS
@@ -13,8 +14,6 @@ MATRIX_CLASSES = 12
 SEGMENT_METRICS = 3
 FEATURE_MEASURES = ("psi", "js", "ks", "wasserstein")
 FEATURE_SHARES = ("missing", "unseen", "out_of_range")
-
-Numbers = list[float | None]
 
 
 class Cell(NamedTuple):
@@ -90,9 +89,15 @@ def segments(window: Window) -> dict[str, list[tuple[str, Numbers]]]:
     return {name: rows for name, rows in found.items() if rows}
 
 
-def features(window: Window) -> list[tuple[str, Numbers]]:
+def _moved(spread: FeatureSpread | None) -> float:
+    """The share of events that changed bars. Unlike PSI, it sees values go missing."""
+    bars = zip(spread["baseline"], spread["now"], strict=True) if spread else ()
+    return sum(abs((now or 0) - (then or 0)) for then, now in bars) / 2
+
+
+def features(window: Window, spreads: dict[str, FeatureSpread]) -> list[tuple[str, Numbers]]:
     """The one that has moved most first: `FEATURE_MEASURES`, then `FEATURE_SHARES`."""
     columns = [window.rows("model_feature_drift", "feature", measure=name) for name in FEATURE_MEASURES]
     columns += [window.rows(f"model_feature_{name}_ratio", "feature") for name in FEATURE_SHARES]
     rows = [(name, row) for (name,), row in _side_by_side(columns).items()]
-    return sorted(rows, key=lambda row: -(row[1][0] or 0))
+    return sorted(rows, key=lambda row: -_moved(spreads.get(row[0])))

@@ -34,7 +34,7 @@ def test_alerts_diagnosis_and_details(demo_scene):
     assert {"PrecisionFloor", "ModelDrift"} <= {alert["alert"] for alert in alerts}
     diagnosis = strict(demo_scene.get("/api/v1/diagnosis?name=fraud&window=5m"))["windows"]
     details = strict(demo_scene.get("/api/v1/details?name=fraud"))["windows"]
-    assert list(details) == ["5m", "1h"]
+    assert details.keys() == {"5m", "1h"}
     assert diagnosis == {"5m": details["5m"]["diagnosis"]}
     assert "v8" in diagnosis["5m"][0]["text"]
 

@@ -44,6 +44,7 @@ def test_on_the_pages(tab, serve, awkward):
     assert tab.locator("i, #x").count() == 0
     tab.locator(".fleet a").click()
     assert_all_text(tab)
+    tab.locator("summary", has_text=MARKUP).first.click()
     tab.get_by_role("link", name="Runbook").first.click()
     expect(tab.get_by_role("heading", name="Mitigation")).to_be_visible()
 

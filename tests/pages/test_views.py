@@ -36,7 +36,7 @@ def test_the_fleet_leads_with_the_model_in_trouble(tab, serve, demo_scene):
     for text in (
         "Alerting",
         "PrecisionFloor",
-        f"{words.amount(projected, '$')} a day",
+        f"{words.amount(words.rounded(projected, 3), '$')} a day",
         f"the {words.share(fraud.value('model_label_coverage', window='5m'), 2)} of predictions that have",
         f"baseline {words.share(fraud.value('model_baseline', metric='precision'))}",
     ):
@@ -46,6 +46,7 @@ def test_the_fleet_leads_with_the_model_in_trouble(tab, serve, demo_scene):
     tab.get_by_role("link", name="1h").click()
     tab.get_by_role("link", name="fraud").click()
     expect(tab.locator("[aria-current]")).to_have_text("1h")
+    tab.locator("summary", has_text="PrecisionFloor").click()
     tab.locator(".notice", has_text="PrecisionFloor").get_by_role("link", name="Runbook").click()
     expect(tab.get_by_role("heading", name="Mitigation")).to_be_visible()
     tab.get_by_role("link", name="model-monitor").click()
@@ -70,7 +71,8 @@ def test_every_panel_of_the_demo_has_data_and_fits(tab, serve, demo_scene, width
 def test_the_diagnosis_names_the_bad_version(tab, serve, demo_scene):
     tab.goto(f"{serve(demo_scene)}model?name=fraud")
     expect(tab.locator(".diagnosis li").first).to_contain_text("v8")
-    expect(tab.locator(".features tr", has_text="account_age_days")).to_be_visible()
+    expect(tab.locator(".diagnosis code", has_text="account_age_days")).to_be_visible()
+    expect(tab.locator(".features tbody th").first).to_have_text("account_age_days")
 
 
 def test_a_chart_reads_out_in_utc_under_the_pointer(tab, serve, demo_scene):

@@ -42,7 +42,10 @@ function overlay(plot, chart) {
   ctx.setLineDash([5 * devicePixelRatio, 4 * devicePixelRatio]);
   if (chart.baseline !== null) rule(bbox.left, y(chart.baseline), bbox.left + bbox.width, y(chart.baseline), "faint");
   if (chart.diagonal) rule(x(0), y(0), x(1), y(1), "grey");
-  for (const [at, tone] of chart.marks) rule(x(at), bbox.top, x(at), bbox.top + bbox.height, tone);
+  const upright = (at, tone) => at !== null && rule(x(at), bbox.top, x(at), bbox.top + bbox.height, tone);
+  upright(chart.mark, "faint");
+  ctx.setLineDash([]);
+  upright(chart.best, "green");
   ctx.restore();
 }
 
@@ -56,8 +59,12 @@ function readingAt(chart, i) {
 
 function heightRange(chart) {
   return (_, low, high) => {
-    if (chart.square) return [0, 1.02];
-    const all = [low, high, chart.baseline ?? low, chart.bars ? 0 : low];
+    if (chart.y_range) return chart.y_range;
+    // One very wide interval is cut off, or it would flatten the line.
+    const values = chart.y.filter(Number.isFinite);
+    const [least, most] = [Math.min(...values), Math.max(...values)];
+    const room = most - least || Infinity;
+    const all = [Math.max(low, least - room), Math.min(high, most + room), chart.baseline ?? least, chart.bars ? 0 : least];
     const [from, to] = uPlot.rangeNum(Math.min(...all), Math.max(...all), 0.1, true);
     return [from, chart.y_format.share && high <= 1 ? Math.min(to, 1 + (1 - from) / 50) : to];
   };
@@ -82,11 +89,11 @@ function draw(element, size) {
     cursor: { y: false, drag: { x: false }, points: { show: false } },
     tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
     scales: {
-      x: { time: Boolean(chart.x_format.time), range: (_, from, to) => (chart.square ? [0, 1] : [from - half, to + half]) },
+      x: { time: Boolean(chart.x_format.time), range: (_, from, to) => chart.x_range ?? [from - half, to + half] },
       y: { range: heightRange(chart) },
     },
     axes: [
-      { ...axis, size: 26, space: 72, grid: { show: false }, values: chart.x_format.time ? days : ticks(chart.x_format) },
+      { ...axis, size: 26, space: chart.x.at(-1) - chart.x[0] > 86400 ? 72 : 50, grid: { show: false }, values: chart.x_format.time ? days : ticks(chart.x_format) },
       { ...axis, size: (_, texts) => 14 + 7 * Math.max(4, ...(texts ?? []).map((text) => text.length)), values: ticks(chart.y_format) },
     ],
     series: [{}, chart.bars ? bars : line, ...(banded ? [edge, edge] : [])],

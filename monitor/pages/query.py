@@ -1,17 +1,9 @@
-"""What the pages and the API read from."""
-
-from typing import Protocol
+"""Which model a request is about."""
 
 from flask import abort, request
 
-from monitor.export.details import Details
 from monitor.export.snapshot import Snapshot
 from monitor.service.status import Status
-
-
-class Source(Protocol):
-    def status(self) -> Status: ...
-    def details(self, name: str) -> Details | None: ...
 
 
 def requested_model(status: Status) -> Snapshot:
