@@ -11,7 +11,7 @@ x-monitor: &monitor
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   depends_on:
-    kafka: {condition: service_healthy}
+    history: {condition: service_completed_successfully}
 
 x-checks: &checks {interval: 10s, timeout: 10s, retries: 12}
 
@@ -38,6 +38,14 @@ services:
     healthcheck:
       <<: *checks
       test: [CMD, /opt/kafka/bin/kafka-broker-api-versions.sh, --bootstrap-server, "kafka:19092"]
+
+  history:  # The past, from which the monitor learns its baselines at once.
+    <<: *monitor
+    command: [demo, --bootstrap-servers, "kafka:19092", --history-only]
+    restart: "no"
+    healthcheck: {disable: true}
+    depends_on:
+      kafka: {condition: service_healthy}
 
   traffic:
     <<: *monitor

@@ -46,7 +46,7 @@ def _write(files: dict[str, str], folder: Path, config_path: Path | None) -> Non
 
 @click.group("generate")
 def command() -> None:
-    """Write Prometheus rules, Grafana dashboards or the config's schema."""
+    """Write Prometheus rules, Grafana dashboards, runbooks or the config's schema."""
 
 
 @command.command()
@@ -59,7 +59,7 @@ def command() -> None:
 @click.option(
     "--runbook-url",
     metavar="URL",
-    help="Where your copy of the runbooks is, with {alert} for the name. By default Prometheus shows them.",
+    help="Where your own copy of the runbooks is, with {alert} for the name.",
 )
 def rules(config_path: Path | None, out: Path, job: str, relay: bool, runbook_url: str | None) -> None:
     """Prometheus rules that watch the monitor itself."""
@@ -85,6 +85,15 @@ def dashboards(config_path: Path | None, out: Path) -> None:
             if set(name) & set(UNQUOTABLE):
                 why = "with a backtick or a line break it shows in tables, but no variable offers it"
                 click.echo(f"note: rename {name!r}: {why}.", err=True)
+
+
+@command.command("runbooks")
+@_out_option
+def copy_runbooks(out: Path) -> None:
+    """Every alert's runbook in Markdown, for a wiki."""
+    from monitor import runbooks
+
+    _write({f"{name}.md": runbooks.text(name) for name in runbooks.names()}, out, None)
 
 
 @command.command()

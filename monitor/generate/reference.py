@@ -53,11 +53,16 @@ def _forms(key: Schema) -> list[str]:
     if "enum" in key or "const" in key:
         return [f"`{_written(value)}`" for value in key.get("enum") or [key["const"]]]
     if key.get("type") == "array":
-        return [f"list of {' or '.join(_forms(key['items']))}"]
+        return [f"list of {_either(key['items'])}"]
     if key.get("type") == "object":
         values = key["additionalProperties"]
-        return ["map" if values is True else f"map to {' or '.join(_forms(values))}"]
+        return ["map" if values is True else f"map to {_either(values)}"]
     return [_FORMATS.get(key.get("format", ""), _WORDS[key["type"]])]
+
+
+def _either(key: Schema) -> str:
+    forms = _forms(key)
+    return f"({', '.join(forms)})" if forms[1:] else forms[0]
 
 
 def _keys(section: Schema) -> Iterator[Sequence[str]]:

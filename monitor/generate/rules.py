@@ -9,6 +9,7 @@ import yaml
 from monitor import runbooks
 from monitor.alerts.roster import FIRING
 from monitor.alerts.transition import BUILT_IN
+from monitor.config.alerting import Alerting
 from monitor.config.root import Config
 from monitor.export.series import Family
 from monitor.export.text import WITHHELD
@@ -17,6 +18,7 @@ from monitor.service import series as own
 from monitor.times import SECOND
 
 OTHER_ALERTS = "ModelThreshold"  # Relays the alerts that were added to the config after the rules were made.
+_WHILE_DOWN = ("MonitorDown", "MonitorMemberDown", "MonitorRestarting")
 
 
 @dataclass(frozen=True)
@@ -98,18 +100,26 @@ def _literal(text: str) -> str:
     return text.replace("{{", '{{ "{{" }}')
 
 
-def _entry(rule: Rule, labels: dict[str, str], runbook_url: str | None) -> dict[str, Any]:
+def _link(alert: str, runbook: str, copy: str | None, pages: str | None) -> str:
+    if copy:
+        return _literal(copy.replace("{alert}", runbook))
+    if pages and alert not in _WHILE_DOWN:
+        return f"{_literal(pages)}/runbooks/{runbook}"
+    return "{{ $externalURL }}/alerts?search={{ " + quoted(alert) + " | urlquery }}"
+
+
+def _entry(rule: Rule, alerting: Alerting, runbook_url: str | None) -> dict[str, Any]:
     """The runbook travels in the rule, so Prometheus and Alertmanager show it while the monitor is down."""
     runbook = rule.alert if rule.alert in runbooks.names() else "Threshold"
-    url = "{{ $externalURL }}/alerts?search={{ " + quoted(rule.alert) + " | urlquery }}"
+    labels = {name: _literal(value) for name, value in alerting.labels.items()}
     return {
         "alert": rule.alert,
         "expr": rule.expr,
         "for": rule.held,
-        "labels": {name: _literal(value) for name, value in labels.items()} | {"severity": rule.severity},
+        "labels": labels | {"severity": rule.severity},
         "annotations": {
             "summary": rule.summary,
-            "runbook_url": _literal(runbook_url.replace("{alert}", runbook)) if runbook_url else url,
+            "runbook_url": _link(rule.alert, runbook, runbook_url, alerting.external_url),
             "runbook": _literal(runbooks.text(runbook)),
         },
     }
@@ -138,18 +148,14 @@ class _Dumper(yaml.SafeDumper):
 def rule_files(config: Config | None, job: str, relay: bool, runbook_url: str | None) -> dict[str, str]:
     """The text of each file, by its name."""
     staleness = config.max_staleness if config else Config.model_fields["max_staleness"].default
-    labels = config.alerting.labels if config else {}
+    alerting = config.alerting if config else Alerting.model_validate({})
     groups = {"model-monitor": own_rules(job, staleness / SECOND / 2)}
     if relay:
         thresholds = [alert.name for model in (config.models if config else ()) for alert in model.alerts]
         groups["model-monitor-relay"] = list(relay_rules(job, [*BUILT_IN, *thresholds]))
-    return {
-        f"{name}.yml": "# Written by `monitor generate rules`.\n"
-        + yaml.dump(
-            {"groups": [{"name": name, "rules": [_entry(rule, labels, runbook_url) for rule in rules]}]},
-            Dumper=_Dumper,
-            sort_keys=False,
-            width=float("inf"),
-        )
-        for name, rules in groups.items()
-    }
+    files = {}
+    for name, rules in groups.items():
+        group = {"name": name, "rules": [_entry(rule, alerting, runbook_url) for rule in rules]}
+        text = yaml.dump({"groups": [group]}, Dumper=_Dumper, sort_keys=False, width=float("inf"))
+        files[f"{name}.yml"] = f"# Written by `monitor generate rules`.\n{text}"
+    return files

@@ -112,11 +112,7 @@ def test_only_what_cannot_be_reloaded_restarts_the_pods():
     def pod(config):
         return rendered({"config": config})["StatefulSet"]["spec"]["template"]
 
-    assert (
-        pod(CONFIG)
-        == pod(CONFIG.replace("below: 0.6", "below: 0.7"))
-        != pod(CONFIG.replace(":9092", ":9094"))
-    )
+    assert pod(CONFIG) == pod(CONFIG.replace("below: 0.6", "below: 0.7")) != pod(CLUSTER)
 
 
 def test_selectors_meet_their_labels(objects):

@@ -34,7 +34,15 @@ def services():
 
 
 def test_every_port_is_on_loopback_and_every_server_is_checked(services):
-    assert services.keys() == {"kafka", "traffic", "monitor", "prometheus", "alertmanager", "grafana"}
+    assert services.keys() == {
+        "kafka",
+        "history",
+        "traffic",
+        "monitor",
+        "prometheus",
+        "alertmanager",
+        "grafana",
+    }
     for name, service in services.items():
         assert {port["host_ip"] for port in service.get("ports", ())} <= {"127.0.0.1"}
         assert "build" in service or re.search(r":v?\d+\.\d+\.\d+$", service["image"])
@@ -84,8 +92,12 @@ def stack(services, own_kafka, tmp_path_factory):
     with ExitStack() as running:
         start = running.enter_context
         addresses["kafka:19092"] = start(own_kafka(folder / "kafka")).servers
-        command = [sys.executable, "-m", "monitor", *map(local, services["traffic"]["command"])]
-        start(Process(command, folder / "traffic.log"))
+        history, traffic = (
+            [sys.executable, "-m", "monitor", *map(local, services[name]["command"])]
+            for name in ("history", "traffic")
+        )
+        subprocess.run(history, check=True)
+        start(Process(traffic, folder / "traffic.log"))
         alertmanager = start(Alertmanager(folder / "alertmanager", config=COMPOSE / "alertmanager.yml"))
         addresses["alertmanager:9093"] = alertmanager.address
 
@@ -120,7 +132,7 @@ def test_every_panels_every_query_has_data(stack):
         empty = [
             (name, query) for name, v in viewers.items() for query, _, answer in v.answers() if not answer
         ]
-        assert empty == []
+        assert not empty, str(empty)
         return viewers
 
     viewers = eventually(all_answered, 120)
@@ -129,12 +141,14 @@ def test_every_panels_every_query_has_data(stack):
 
 
 def test_the_shipped_dashboards_differ_only_by_what_the_demo_has_no_use_for(stack):
-    def empty():
+    def only_unused_are_empty():
         viewers = [Viewer(stack.prometheus, path.read_text()) for path in CHART.glob("dashboards/*.json")]
-        return {query.partition(" #")[0] for v in viewers for query, _, answer in v.answers() if not answer}
+        empty = {query.partition(" #")[0] for v in viewers for query, _, answer in v.answers() if not answer}
+        assert empty == unused
+        return True
 
     unused = {"mae", "weighted_kappa", "Ratios", "Better than without the model by"}
-    eventually(lambda: empty() == unused, 120)
+    eventually(only_unused_are_empty, 120)
 
 
 def test_prometheus_shows_the_runbooks_and_none_of_them_is_needed(stack):

@@ -136,12 +136,12 @@ def test_odd_names_can_be_chosen_and_a_backtick_cannot(server):
 
 def test_a_figure_is_projected_only_where_labels_are_partial(server):
     tiles = {
-        (row["model"], row["outcome"]): (row["basis"].strip(", "), value)
+        (row["model"], row["outcome"]): (row["basis"], value)
         for row, (value,) in answer(view(server, "business"), "Each day")
     }
-    assert tiles[ODD, ODD] == ("", 216) and tiles["back`tick", ODD] == ("", 216)
+    assert tiles[ODD, ODD] == ("measured", 216) and tiles["back`tick", ODD] == ("measured", 216)
     assert tiles[NEIGHBOUR, ODD] == ("projected", approx(216))
-    assert tiles[NEIGHBOUR, "fees"] == tiles["unlabelled", "fees"] == ("", 144)
+    assert tiles[NEIGHBOUR, "fees"] == tiles["unlabelled", "fees"] == ("measured", 144)
     assert ("unlabelled", ODD) not in tiles  # Its sum is 0, and its worth is not known.
     coverage = answer(view(server, "business", model=NEIGHBOUR), "Cases whose real result is known")
     assert coverage[0][1] == [approx(1 / 3)]
@@ -183,7 +183,7 @@ def test_each_panel_explains_itself_and_has_a_place_of_its_own(name):
 
 def test_the_business_dashboard_has_no_jargon():
     texts = [
-        f"{p['title']} {p['description']} {p['fieldConfig']['defaults']['noValue']} {p.get('transformations')}"
+        (p["title"], p["description"], p["fieldConfig"]["defaults"]["noValue"], p.get("transformations"))
         for p in panels(json.loads(FILES["business.json"]))
     ]
     assert not re.findall(

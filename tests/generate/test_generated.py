@@ -38,6 +38,8 @@ def test_it_writes_what_the_config_needs(tmp_path):
         assert generate(kind, "--config", EXAMPLE, "--out", out).exit_code == 0
     written = {"model-monitor.yml", "fleet.json", "business.json", "model-regression.json", "service.json"}
     assert {path.name for path in out.iterdir()} == written
+    assert generate("runbooks", "--out", out).exit_code == 0
+    assert (out / "MonitorDown.md").read_text().startswith("# MonitorDown")
     assert json.loads(generate("schema").output)["required"] == ["models"]
 
 

@@ -195,6 +195,15 @@ def test_an_alert_carries_its_runbook_and_the_users_text_stays_text(given, url, 
     promtool(files, {'up{job="other"}': "1x9"}, alert_rule_test=[check])
 
 
+def test_a_link_leads_to_the_monitor_only_if_the_monitor_can_answer():
+    files = rule_files(config(alerting={"external_url": "https://models/"}), "job", True, None)
+    rules = [rule for text in files.values() for rule in yaml.safe_load(text)["groups"][0]["rules"]]
+    links = {rule["alert"]: rule["annotations"]["runbook_url"] for rule in rules}
+    assert links["MonitorLagging"] == "https://models/runbooks/MonitorLagging"
+    assert links["RecallFloor"] == "https://models/runbooks/Threshold"
+    assert links["MonitorDown"].startswith("{{ $externalURL }}")
+
+
 def test_relayed_alerts_keep_their_names_and_outlast_an_outage(promtool):
     odd = r"Floor \"{{x}}\" \\ .*"  # As PromQL writes it.
     files = rule_files(config(alert='Floor "{{x}}" \\ .*'), "model-monitor", True, None)

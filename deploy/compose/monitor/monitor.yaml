@@ -20,12 +20,8 @@ models:
       - name: losses_prevented
         unit: dollars
         value: {tp: amount, fp: -8, fn: 0, tn: 0}  # Blocking a good customer costs $8.
-      - name: fraud_missed
-        unit: dollars
-        value: {tp: 0, fp: 0, fn: amount, tn: 0}
-        better: lower
     alerts:
-      - {name: PrecisionFloor, metric: precision, window: 5m, below: 0.7}
+      - {name: PrecisionFloor, metric: precision, window: 5m, below: 0.78, min_samples: 3000}
     drift:
       baseline: 30m
       watch: [precision, recall, auroc]
@@ -47,7 +43,7 @@ models:
         unit: minutes
         value: CASE WHEN prediction = label THEN 2 ELSE -5 END
     alerts:
-      - {name: AccuracyFloor, metric: accuracy, window: 5m, below: 0.75}
+      - {name: AccuracyFloor, metric: accuracy, window: 5m, below: 0.75, min_samples: 500}
     drift:
       baseline: 30m
 

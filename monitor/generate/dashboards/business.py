@@ -26,9 +26,11 @@ def each_outcome(board: Board) -> None:
 
 def figures_now() -> Panel:
     projected = queries.projected()
-    expr = tagged("basis", {", projected": projected, " ": f"({queries.confirmed()}) unless ({projected})"})
+    expr = tagged(
+        "basis", {"projected": projected, "measured": f"({queries.confirmed()}) unless ({projected})"}
+    )
     text = Text("Each day", f"The daily rate over the period. {_SCALED}", _NOT_YET)
-    return tiles(text, expr, _NAME + "{{basis}} ({{unit}})", "outcome", 24).height(5)
+    return tiles(text, expr, _NAME + ", {{basis}} ({{unit}})", "outcome", 24).height(5)
 
 
 def trends() -> Panel:

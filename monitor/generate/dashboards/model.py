@@ -72,8 +72,11 @@ def _worth(needs: Needs) -> Iterator[Panel]:
         yield business.gains()
     if needs.task == "binary":
         yield from _threshold()
-    if needs.task != "regression":
-        name, empty = "model_estimated_outcome_per_day", "It takes scores, and one full window"
+    if needs.task != "regression" and needs.drift:
+        name, empty = (
+            "model_estimated_outcome_per_day",
+            "It takes scores, a learned baseline and one full window",
+        )
         yield _graph("A day, estimated from scores", name, "{{outcome}} ({{unit}})", empty, 24)
     if needs.outcomes("per"):
         text = _text(

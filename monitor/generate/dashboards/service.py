@@ -49,10 +49,11 @@ def _reading() -> Iterator[Panel]:
     lag = f"sum by (topic) ({_now(own.LAG)})"
     yield graph(Text("Records to read", own.LAG.help, _NO_KAFKA), lag, "{{topic}}", span=8).min(0)
     yield _graph("Clock lag", own.CLOCK_LAG, "model", "No model has had an event")
-    zero = f"{_rate(own.RECORDS, 'topic')} * 0"  # A reason has no series until it first occurs.
+    # A reason has no series until it first occurs.
+    zero = tagged("reason", {"none": f"{_rate(own.RECORDS, 'topic')} * 0"})
     for title, family in (("Rejected a second", own.REJECTED), ("For no model, a second", own.UNROUTED)):
         expr = f"{_rate(family, 'topic, reason')} or on (topic) {zero}"
-        yield graph(Text(title, family.help, SILENT), expr, "{{topic}} {{reason}}", span=8).min(0)
+        yield graph(Text(title, family.help, SILENT), expr, "{{topic}}: {{reason}}", span=8).min(0)
     missing, paused = (merged(_now(family), "topic") for family in (own.TOPIC_MISSING, own.TOPIC_PAUSED))
     states = [("Readable", "green"), ("Held up", "orange"), ("Missing", "red")]
     gaps = f"sum by (topic) ({_now(own.GAPS)}) or {paused} * 0"

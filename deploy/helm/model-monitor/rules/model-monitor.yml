@@ -19,7 +19,7 @@ groups:
 
         ## Impact
 
-        No model is watched. Alerts that were firing expire in Alertmanager within minutes, which looks like recovery
+        No model is watched. Alerts that were firing expire in Alertmanager after an hour, which looks like recovery
         and is not. No event is lost while Kafka still retains it.
 
         ## Diagnosis
@@ -155,7 +155,7 @@ groups:
         ## Mitigation
 
         - Restore the brokers or the route to them. The monitor reconnects and catches up by itself.
-        - After changing the `kafka` section or a secret in the environment, restart the monitor.
+        - A changed `kafka` section is reloaded. A changed secret in the environment needs a restart.
         - If the outage may outlast the topics' retention, lengthen the retention now.
   - alert: MonitorTopicMissing
     expr: max by (job, topic) (monitor_topic_missing{job="model-monitor"}) == 1
@@ -365,7 +365,8 @@ groups:
 
         ## Diagnosis
 
-        1. Read the log for a write error.
+        1. Read the log. A write that fails ends the process, so this alert points to a disk that hangs, or to a loop
+           that is busy elsewhere.
         2. Check `monitor_state_free_bytes`, and that the volume is mounted and writable.
         3. `monitor_checkpoint_duration_seconds` shows whether the disk was slowing down.
 
@@ -421,8 +422,8 @@ groups:
 
         ## Impact
 
-        That target hears of no new model alert. In an Alertmanager, those already firing expire as if resolved. Other
-        targets are not held up.
+        That target hears of no new model alert. In an Alertmanager, those already firing expire after an hour, as if
+        resolved. Other targets are not held up.
 
         ## Diagnosis
 
@@ -456,7 +457,8 @@ groups:
 
         ## Diagnosis
 
-        1. The log names the target and the reason.
+        1. The log gives the reason. Either the target refused the request itself (HTTP 400, 413 or 422), or it was
+           down until 10,000 newer notifications waited.
         2. `model_alert_firing` shows what fired in that time.
 
         ## Mitigation
@@ -490,7 +492,7 @@ groups:
         ## Mitigation
 
         - Correct the file or put the old one back. The monitor reads it again by itself, or on SIGHUP.
-        - If the message says that a key needs a restart, restart.
+        - If it names a variable that the environment lacks, restart the monitor with that variable set.
   - alert: MonitorDeadLettersDropped
     expr: sum by (job) (increase(monitor_dead_letters_total{job="model-monitor", result="dropped"}[1h]) > 0)
     for: 0m

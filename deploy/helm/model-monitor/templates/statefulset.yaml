@@ -20,7 +20,7 @@ spec:
         {{- with .Values.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
       annotations:
         {{- /* The rest of the config is reloaded. A change to these restarts the pods. */}}
-        checksum/restart: {{ list (pick $config "kafka" "schema_registry" "cluster") .Values.secrets.values | toJson | sha256sum | quote }}
+        checksum/restart: {{ list $config.cluster .Values.secrets.values | toJson | sha256sum | quote }}
         {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
       serviceAccountName: {{ include "monitor.name" . }}
