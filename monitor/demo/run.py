@@ -7,6 +7,8 @@ import time
 from contextlib import ExitStack, closing
 
 from monitor.alerts import words
+from monitor.config.kafka import Kafka
+from monitor.config.root import Config
 from monitor.demo import broker
 from monitor.demo.config import CONFIG, demo_config
 from monitor.demo.models import BAD_VERSION

@@ -1,4 +1,4 @@
-"""The simulated events, second by second. A second's cases depend only on the time, so a run can be resumed."""
+"""The simulated events. A second's cases depend only on the time, so a run can be resumed."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

@@ -17,7 +17,7 @@ FEATURE_SHARES = ("missing", "unseen", "out_of_range")
 
 
 class Cell(NamedTuple):
-    count: float | None  # None: not known.
+    pairs: float | None  # None: not known.
     heat: int  # 0 to 4, by its share of the row.
 
 

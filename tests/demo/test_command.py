@@ -45,7 +45,8 @@ def test_history_is_there_and_then_a_bad_version_fires_an_alert(tmp_path):
         )
         assert not series.total("monitor_gaps_total")
 
-        process.wait_until(lambda: re.search("FIRING PrecisionFloor.*version=v8", process.log), 120)
+        process.wait_until(lambda: "FIRING PrecisionFloor" in process.log, 120)
+        process.wait_until(lambda: "version=v8" in get(f"{url}api/v1/diagnosis?name=fraud"))
         assert "PrecisionFloor" in get(f"{url}model?name=fraud")
         process.popen.send_signal(signal.SIGINT)
         assert process.popen.wait(60) == 0

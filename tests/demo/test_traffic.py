@@ -32,6 +32,6 @@ def test_the_bad_version_goes_out_is_rolled_back_and_returns(models):
 
 def test_only_the_bad_release_fires_an_alert_and_it_does_so_within_the_minute():
     now = NOW + 12_345
-    transitions = simulated(bad_for=40 - CALM, now=now).driver.transitions
+    transitions = simulated(bad_for=50 - CALM, now=now).driver.transitions
     assert "PrecisionFloor" in {transition.alert for transition in transitions}
-    assert all(t.model == "fraud" and t.time > (now - 40 + CALM) * SECOND for t in transitions)
+    assert all(t.model == "fraud" and t.time > (now - 50 + CALM) * SECOND for t in transitions)

@@ -41,7 +41,7 @@ def tab(browser):
 
 @pytest.fixture
 def serve():
-    """`serve(scene)` gives the pages' address. It is under a path, where a link that is not relative fails."""
+    """`serve(scene)` gives the pages' address: under a path, where a link that is not relative fails."""
     with ExitStack() as stack:
 
         def start(scene: Scene):
