@@ -8,11 +8,6 @@ class Finding(NamedTuple):
     text: str
 
 
-def printable(text: str) -> str:
-    """On one line, and with no code that a terminal would obey."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
 def shown(value: bytes | str) -> str:
     """A value from an event, fit for a terminal."""
     text = value.decode(errors="replace") if isinstance(value, bytes) else value

@@ -55,6 +55,6 @@ class Proposal:
     def missing(self, kind: Kind, name: str) -> MonitorError:
         survey = self.surveys[kind]
         return MonitorError(
-            f"{survey.sample.name}: no field looks like the {name}. Name it with --field {name}=PATH. "
-            f"The fields are: {survey.field_list}."
+            f"{survey.sample.name}: it is not clear which field is the {name}. "
+            f"Name it with --field {name}=PATH. The fields are: {survey.field_list}."
         )

@@ -72,14 +72,30 @@ def _is_bookkeeping(column: Column) -> bool:
 
 
 def find_label(survey: Survey, alone: bool) -> Column | None:
-    """`alone`: the sample holds nothing but labels, so whatever is left over will do."""
+    """None if several look alike. `alone`: the sample holds only labels, so what is left over will do."""
     columns = [
-        c for c in survey.named(*_LABELS) if c.scalar and not any(map(c.named, (*_ANSWERS, _TIMES[2])))
+        c for c in survey.columns if c.scalar and not any(map(c.named, (*_ANSWERS, _CHANCES[1], _TIMES[2])))
     ]
-    if not columns and alone:
-        columns = [c for c in survey.columns if c.scalar and not c.preset and not _is_bookkeeping(c)]
-        columns.sort(key=lambda column: len(column.classes) != 2)
-    return next(iter(columns), None)
+    for pattern in _LABELS[:3]:
+        if named := [column for column in survey.named(pattern) if column in columns]:
+            return named[0]
+    stems = {_stem(column) for column in answer_columns(survey)} - {""}
+    rest = [column for column in columns if not column.preset and not _is_bookkeeping(column)]
+    tiers = [
+        [column for column in rest if _stem(column) in stems],  # `is_fraud` beside `fraud_score`.
+        *([column for column in rest if column.named(pattern)] for pattern in _LABELS[3:]),
+        [column for column in rest if alone and len(column.classes) == 2],
+        rest if alone else [],
+    ]
+    found = next(filter(None, tiers), [])
+    return found[0] if len(found) == 1 else None
+
+
+def _stem(column: Column) -> str:
+    """What a name is about: `churn` for `churned`, `is_churn` and `churn_probability`."""
+    parts = column.name.rpartition(".")[2].split("_")
+    filler = f"{_PREDICTED}|{_CHANCES[1]}|is|was|has|did"
+    return "_".join(part for part in parts if not re.fullmatch(filler, part)).removesuffix("ed")
 
 
 def find_prediction(survey: Survey, label: Column | None) -> Column | None:

@@ -59,7 +59,7 @@ def sample_topics(config: Config, topics: Sequence[str], limit: int) -> list[Sam
 
     def read(records: Records, wanted: Collection[paths.Path], grpc: bool) -> tuple[Parsed, bool]:
         parsed = RecordParser(wanted, config.limits, registry, grpc).parse(records)
-        return parsed, parsed.total < 0.4 * limit  # Transaction markers can take up half of the offsets.
+        return parsed, found[records.topic].whole
 
     found = read_sample(config.kafka, topics, limit)
     return [Sample([topic], None, partial(read, records)) for topic, records in found.items()]

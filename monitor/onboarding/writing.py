@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from monitor.onboarding.findings import printable
+from monitor.export.table import plain
 from monitor.onboarding.proposal import Proposal
 
 _EXAMPLES = {  # An outcome's name, unit, value and direction; an alert's metric and limit.
@@ -52,7 +52,7 @@ def config_text(connection: str, proposals: Sequence[Proposal]) -> str:
 def _lines(settings: Mapping[str, Any], comments: Mapping[str, str], above: str) -> Iterator[str]:
     for key, value in settings.items():
         comment = comments.get(above + key, "")
-        comment = f"  # {printable(comment)[:200]}" if comment else ""
+        comment = f"  # {plain(comment).plain[:200]}" if comment else ""
         if isinstance(value, dict) and value:
             yield f"{scalar(key, expanded=False)}:{comment}"
             yield from (f"  {line}" for line in _lines(value, comments, f"{above}{key}."))

@@ -20,7 +20,7 @@ class MockRegistry:
 
     def __init__(self):
         self.schemas, self.reads, self.status, self.login = [], 0, None, None
-        registry = self
+        self.serializes, registry = True, self
 
         class Handler(BaseHTTPRequestHandler):
             def answer(self):
@@ -71,7 +71,11 @@ class MockRegistry:
                 code = 40402
             case _:
                 found, code = [], 404
-        return (200, found[0]) if found else (404, {"error_code": code, "message": "not found"})
+        if not found:
+            return 404, {"error_code": code, "message": "not found"}
+        if found[0].get("schemaType") == "PROTOBUF" and not (self.serializes and "format=serialized" in path):
+            return 200, found[0] | {"schema": 'syntax = "proto3";'}  # Stands for the text of the .proto file.
+        return 200, found[0]
 
     def writer(self, schema, header=False, field="value"):
         """A function from an event to its bytes and headers, through confluent-kafka's own serializer.

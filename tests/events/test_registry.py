@@ -143,6 +143,13 @@ def test_an_outage_rejects_nothing_and_known_schemas_need_no_registry(registry, 
         assert reader.decode(records).batches["m"].predictions["score"] == [0.5]
 
 
+def test_a_registry_that_serves_protobuf_only_as_text_rejects_nothing(registry):
+    file = f"name: 'a.proto' syntax: 'proto3' message_type {message('S', id='int64')}"
+    registry.serializes = False
+    with pytest.raises(RegistryUnavailable, match="format=serialized"):
+        read(registry, [framed(registry.writer(message_classes(file)("S"))({"id": 1}))])
+
+
 def test_a_registry_that_does_not_answer_is_an_outage():
     with pytest.raises(RegistryUnavailable, match="refused"):
         decode([(1).to_bytes(5) + b"x"], schema_registry={"url": f"http://127.0.0.1:{free_port()}"})

@@ -13,7 +13,7 @@ import pytest
 from monitor.columns import concat
 from monitor.config.load import parse_config
 from monitor.errors import MonitorError
-from monitor.sources.files import delimited, read_in_time_order
+from monitor.sources.files import delimited, formats, read_in_time_order
 from tests.events.decoding import as_lists, model
 
 HEADER = ("id", "timestamp", "score", "label", "net_amount", "country")
@@ -199,6 +199,22 @@ def test_a_bad_row_costs_only_itself_and_is_noted_by_its_line(read):
         "line 6: `score` is not a number within 0..1",
         "line 8: `label` is not 0 or 1 (see `classes` and `positive`)",
     ]
+
+
+@pytest.mark.parametrize("text", [csv(), LINES])
+def test_a_line_past_the_limit_is_skipped_and_noted(read, text):
+    first, rest = text.split("\n", 1)
+    events, (note,) = read(f"{first}\n{'x' * 13 * 2**20}\n{rest}")
+    assert events == read(text)[0]
+    assert note.endswith("line 2: the record is larger than limits.record_bytes")
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_lines_are_whole_wherever_a_block_ends(read, monkeypatch, ending):
+    monkeypatch.setattr(formats, "_BLOCK", 1)
+    events, (note,) = read((LINES + "broken").replace("\n", ending))
+    assert events == read(csv())[0]
+    assert "line 4: " in note
 
 
 def test_a_field_that_no_event_has_is_noted(read):

@@ -116,6 +116,14 @@ def test_ids_that_are_spelled_differently_are_mended(init, spell):
     assert init("p.csv", "l.csv")[1]("auroc") == AUROC
 
 
+def test_a_label_is_known_by_the_scores_name_and_never_picked_from_equals(cli, init):
+    both = {"score": None, "label": None, "is_mobile": TRUTHS[::-1]}
+    flat(**both, is_late=TRUTHS, risk=SCORES).write_csv("e.csv")
+    assert "not clear which field is the label" in cli("init", "e.csv", status=1).output
+    flat(**both, churned=TRUTHS, churn_score=SCORES).write_csv("e.csv")
+    assert init("e.csv")[1]("auroc") == AUROC
+
+
 def test_rows_with_no_id_and_probabilities_named_prediction(init):
     flat(id=None, score=None, timestamp=[NOW] * N, prediction=SCORES).write_csv("both.csv")
     assert init("both.csv")[1]("auroc") == AUROC

@@ -80,14 +80,19 @@ class Registry:
             client = self._client = self._client or self._connect()
 
             def get(form: str | None) -> Schema:
+                # Its caches do not tell the forms apart.
+                client.clear_caches()  # type: ignore[no-untyped-call]
                 if schema_id[0]:
                     return client.get_schema_by_guid(str(uuid.UUID(bytes=schema_id[1:])), form)
                 return client.get_schema(number, fmt=form)
 
-            # The format is ignored for all but Protobuf, where it spares us a parser of .proto text.
-            schema, found = get("serialized"), dict[str, Schema]()
-            if schema.schema_type != "JSON":
-                _add_references(client, schema, found)
+            schema, found = get(None), dict[str, Schema]()
+            if schema.schema_type == "PROTOBUF":  # As a descriptor, which needs no parser of .proto text.
+                if ";" in ((schema := get("serialized")).schema_str or ""):
+                    raise ValueError("it does not serve Protobuf schemas with format=serialized")
+                _add_references(client, schema, "serialized", found)
+            elif schema.schema_type != "JSON":
+                _add_references(client, schema, None, found)
             return found | {"<record>": schema}
         except Exception as error:  # Whatever keeps the answer from us is no fault of the record.
             if isinstance(error, SchemaRegistryError) and error.error_code in _NOT_FOUND:
@@ -110,13 +115,13 @@ class Registry:
         self._client = None
 
 
-def _add_references(client: SchemaRegistryClient, schema: Schema, found: dict[str, Schema]) -> None:
+def _add_references(
+    client: SchemaRegistryClient, schema: Schema, form: str | None, found: dict[str, Schema]
+) -> None:
     for reference in schema.references or ():
         if (name := reference.name or "") not in found:
-            inner = client.get_version(
-                reference.subject or "", reference.version or -1, True, "serialized"
-            ).schema
-            _add_references(client, inner, found)
+            inner = client.get_version(reference.subject or "", reference.version or -1, True, form).schema
+            _add_references(client, inner, form, found)
             found[name] = inner
 
 

@@ -18,24 +18,30 @@ from monitor.sources.files.cells import Cells, Habits
 from monitor.sources.files.rows import Chunk, Rows, plain_name
 
 _CELLS = 400_000  # In a chunk.
+_TOO_LARGE = "\0"  # Stands in for a line that was not kept.
 _HEAD = 50  # Lines in which the header must be.
 
 
-def read_delimited(file: IO[bytes], wanted: Collection[str], cell_bytes: int, scale: int) -> Iterator[Chunk]:
+def read_delimited(file: IO[bytes], wanted: Collection[str], longest: int, scale: int) -> Iterator[Chunk]:
     """`wanted` are the columns that will be looked for, which tell the header from a title."""
-    csv.field_size_limit(cell_bytes)
+    csv.field_size_limit(min(longest + 2, 2**31 - 1))
     text = io.TextIOWrapper(file, "utf-8-sig", newline="")
-    head = list(itertools.islice(text, _HEAD))
+    lines = _lines(text, csv.field_size_limit())
+    head = list(itertools.islice(lines, _HEAD))
     delimiter, skipped = _find_header(head, {plain_name(name) for name in wanted})
-    lines = itertools.chain(head[skipped:], text)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    reader = csv.reader(
+        itertools.chain(head[skipped:], lines), delimiter=delimiter, skipinitialspace=True, strict=True
+    )
     habits, start = None, 0
     try:
         header = next(reader, [])
         names = [name.strip() for name in header]
+        width = max(
+            sum(map(len, head)) // 30 // max(len(head), 1), len(names), 8
+        )  # Long cells count as many.
         while True:
             start = reader.line_num
-            if not (rows := list(itertools.islice(reader, scale * _CELLS // max(len(names), 8) + 1))):
+            if not (rows := list(itertools.islice(reader, scale * _CELLS // width + 1))):
                 return
             numbers = skipped + start + _offsets(rows, reader.line_num - start)
             rows, numbers, faults = _squared(rows, numbers, header)
@@ -49,6 +55,15 @@ def read_delimited(file: IO[bytes], wanted: Collection[str], cell_bytes: int, sc
         raise MonitorError(f"line {skipped + reader.line_num}: is not CSV ({error}). {fix}") from None
     finally:
         text.detach()
+
+
+def _lines(text: IO[str], longest: int) -> Iterator[str]:
+    while line := text.readline(longest):
+        if len(line) == longest and not line.endswith(("\n", "\r")):
+            while len(line) == longest and not line.endswith(("\n", "\r")):
+                line = text.readline(longest)
+            line = f"{_TOO_LARGE}\n"
+        yield line
 
 
 def _column(rows: list[list[str]], names: list[str], lines: Array, habits: Habits, i: int) -> Cells:
@@ -95,6 +110,7 @@ def _squared(
     kept = [i for i, row in enumerate(rows) if "".join(row).strip() and row != header]
     rows = [rows[i] for i in kept]
     faults = {i: "bad_row" for i, row in enumerate(rows) if "".join(row[width:]).strip()}
+    faults |= {i: "too_large" for i, row in enumerate(rows) if row == [_TOO_LARGE]}
     return (
         [row + [""] * (width - len(row)) for i, row in enumerate(rows) if i not in faults],
         lines[kept],

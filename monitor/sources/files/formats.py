@@ -86,13 +86,15 @@ def _read_text(
     return _read_lines(file, parser, limits.record_bytes, scale * _BLOCK)
 
 
-def _read_lines(file: IO[bytes], parser: JsonParser, longest: int, size: int) -> Iterator[Chunk]:
-    first = 1
+def _read_lines(file: io.BufferedReader, parser: JsonParser, longest: int, size: int) -> Iterator[Chunk]:
+    first, rest = 1, b""
     while block := file.read(size):
-        block += (tail := file.readline(longest + 1))
-        while len(tail) > longest and not tail.endswith(b"\n"):  # What was kept is enough to refuse it.
-            tail = file.readline(longest + 1)
-        lines = block.splitlines()
+        lines = (rest + block).splitlines()
+        rest = b""
+        if file.peek(1) and not block.endswith(b"\n"):  # Of a long line, enough is kept to refuse it.
+            rest = lines.pop()[: longest + 1] + b"\r" * block.endswith(b"\r")
+        if not lines:
+            continue
         if first == 1 and lines[0].strip() == b"{":
             raise MonitorError("holds indented JSON. Write one event a line, as `jq -c` does.")
         numbers = np.arange(first, first := first + len(lines))
