@@ -31,7 +31,7 @@ GAIN = Family(
     _LABELS,
     "outcome",
 )
-_SHIFT = 2  # Thresholds are tried at every fourth edge of the score bins: 1/32 of a logit apart.
+_SHIFT = 1  # Thresholds are tried at every other edge of the score bins: 1/64 of a logit apart.
 _SURE = 3.0  # Standard deviations, as the best of many thresholds is partly luck.
 
 
@@ -101,7 +101,7 @@ def advise(view: View, worth: Worth, row: int) -> Advice:
     gains = changes * (1 if worth.outcome.better == "higher" else -1)
     # A run of small wins is luck if one rare, large loss would have undone it.
     typical = ratio(np.bincount(minor & 1, squares, 2), view.part(Confusion).actual[row]).max()
-    noise = np.sqrt(_by_threshold(view, worth.stat("flip²"), row, bins).clip(min=0) + 2 * typical)
+    noise = np.sqrt(_by_threshold(view, worth.stat("flip²"), row, bins).clip(min=0) + 4 * typical)
     thresholds, best = bin_edges(bins << _SHIFT), int(gains.argmax())
     if not (gains > _SURE * noise).any():
         return Advice(thresholds, changes, why_not="no other threshold does better by more than chance")

@@ -26,6 +26,7 @@ from monitor.windows.tally import EMPTY, Tally
 from monitor.windows.windows import Windows
 
 _FEATURES_NAMED = 3
+CAUSES = ("version", "segment", "mix", "missing_feature", "moved_feature")  # The others are symptoms.
 
 
 def collect(events: Columns) -> Iterator[Addend]:
@@ -65,7 +66,7 @@ class Diagnosis:
         view, task = self._whole, self._measures.model.task
         with np.errstate(all="ignore"):
             loss = self._loss(subject, fired)
-            found = list(self._segments(loss)) if loss else []
+            found = list(self._segments(loss, 2.3 if fired else 3)) if loss else []
             found += [item for item in inputs if item["kind"] == "missing_feature"]
             if loss and not any(item["kind"] == "version" for item in found):
                 found += self.new_version("pairs")
@@ -91,9 +92,11 @@ class Diagnosis:
             [i for i, g in enumerate(self._groups) if i and names[g][0] == segment and not shadowed[i]], int
         )
 
-    def _segments(self, loss: Loss) -> Iterator[Finding]:
+    def _segments(self, loss: Loss, sure: float) -> Iterator[Finding]:
         found = [
-            (c, name) for name in self._windows.groups.segments for c in causes(loss, self._columns(name))
+            (c, name)
+            for name in self._windows.groups.segments
+            for c in causes(loss, self._columns(name), sure)
         ]
         found.sort(key=lambda item: (item[0].mix, -item[0].sureness * (1.2 if item[1] == "version" else 1)))
         for cause, name in found[:2]:

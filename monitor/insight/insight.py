@@ -15,6 +15,7 @@ from monitor.insight.diagnosis import Diagnosis, input_findings
 from monitor.insight.features import Features
 from monitor.insight.foresight import Foresight
 from monitor.insight.input_drift import InputDrift
+from monitor.insight.symptoms import finding
 from monitor.insight.vigil import Vigil
 from monitor.metrics.gauges import Gauges
 from monitor.metrics.measures import Measures
@@ -27,6 +28,10 @@ from monitor.windows.windows import Windows
 
 _EXPLAINED = ("ModelDrift", "ModelOutcomeDrift", "ModelEstimatedDrop")
 _SENTENCES = 3
+
+
+def _has_cause(found: list[Finding]) -> bool:
+    return any(item["kind"] in diagnosis.CAUSES for item in found)
 
 
 class Insight:
@@ -109,17 +114,30 @@ class Insight:
             start = min(transition.since or end, end - 1)
         else:
             start = end - (window_length(figures["window"]) or FOREVER)
-        case = Diagnosis(self._measures, self._windows, self._windows.between(start, end), start, end)
-        if transition.alert == "ModelEstimatedDrop":
-            found = [*case.new_version("predictions"), *self._input_findings(start, end)]
-        else:
-            inputs = self._input_findings(start - case.delay, end - case.delay)
-            subject = figures.get("outcome") or figures.get("metric")
-            found = case.findings(inputs, self._calibration, subject, fired=True)
+        found = self._diagnose(transition, start, end)
+        if transition.alert in BUILT_IN and not _has_cause(found):  # It may have begun before it showed.
+            found = (
+                wider
+                if _has_cause(wider := self._diagnose(transition, end - 4 * (end - start), end))
+                else found
+            )
+        texts = [item["text"] for item in found[:_SENTENCES]]
+        if (version := figures.get("version")) is not None:  # The alert is about that version alone.
+            others = [item for item in found if item["kind"] != "version"]
+            named = finding("version", transition.summary, segment="version", values=[version])
+            found, texts = [named, *others], [item["text"] for item in others[: _SENTENCES - 1]]
         if not found:
             return transition
-        description = " ".join([transition.description, *(item["text"] for item in found[:_SENTENCES])])
+        description = " ".join([transition.description, *texts])
         return replace(transition, description=description.strip(), figures=figures | {"diagnosis": found})
+
+    def _diagnose(self, alert: Transition, start: int, end: int) -> list[Finding]:
+        case = Diagnosis(self._measures, self._windows, self._windows.between(start, end), start, end)
+        if alert.alert == "ModelEstimatedDrop":
+            return [*case.new_version("predictions"), *self._input_findings(start, end)]
+        inputs = self._input_findings(start - case.delay, end - case.delay)
+        subject = alert.figures.get("outcome") or alert.figures.get("metric")
+        return case.findings(inputs, self._calibration, subject, fired=True)
 
     def samples(self, gauges: Gauges) -> Iterator[Samples]:
         yield from bounds.samples(gauges)

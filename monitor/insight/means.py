@@ -40,7 +40,7 @@ def interval(view: View, name: str, total: Array, weight: Array, terms: Array, w
     skew = np.where(squares > 1e-6 * plain[2], central(3) / squares**1.5, 0).clip(-1, 1)
     skew = np.where(np.abs(skew) > 1e-6, skew, 1e-6)
     # One huge term makes the spread itself doubtful, and the short side may yet see one of its own.
-    z = (Z + 2.4 / terms + skew**2) * np.array([[1], [-1]])
+    z = (Z + 2.4 / terms + 1.5 * skew**2) * np.array([[1], [-1]])
     reach = (np.cbrt(1 + skew * (z - skew / 6)) - 1) * 3 / skew
     reach = np.sign(z) * np.maximum(np.abs(reach), np.abs(z))
     enough = (terms >= FEWEST_TERMS) & (view.sum(f"{name} nonzero") >= FEWEST_NONZERO)

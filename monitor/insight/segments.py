@@ -42,6 +42,19 @@ class Loss:
         self.rise = float(self.mean[1, 0] - self.mean[0, 0])
         self.sureness = float(np.nan_to_num(self.rise / np.sqrt(self.variance[:, 0].sum() + 1e-300)))
 
+    def variance_if_alike(self, groups: Array, new: Array) -> Array:
+        """Of these groups' present means, had they all worsened alike. New ones are taken to be average."""
+        source = np.where(new, 0, groups)
+        if self.squares is None:
+            rate = (self.mean[0, source] * ratio(self.mean[1, 0], self.mean[0, 0])).clip(
+                0.01 * self.rise, 0.5
+            )
+            unit = np.where(np.isnan(rate), self.rise, rate * (1 - rate))
+        else:
+            each = self.variance * self.count
+            unit = each[0, source] * np.nan_to_num(ratio(each[1, 0], each[0, 0]), nan=1).clip(min=1)
+        return np.nan_to_num(ratio(unit, self.count[1, groups]))
+
 
 def metric_losses(view: View) -> dict[str, Loss]:
     """The view's rows are the baseline's groups, then the present's, each starting with the total."""
@@ -85,8 +98,8 @@ class Cause(NamedTuple):
     sureness: float  # In standard deviations.
 
 
-def causes(loss: Loss, groups: Array) -> Iterator[Cause]:
-    """What one segment, whose values are these columns, explains."""
+def causes(loss: Loss, groups: Array, sure: float) -> Iterator[Cause]:
+    """What one segment, whose values are these columns, explains, beyond `sure` standard deviations."""
     weight = loss.weight[:, groups]
     if len(groups) < 2 or not (weight.sum(axis=1) > 0).all():
         return
@@ -94,16 +107,16 @@ def causes(loss: Loss, groups: Array) -> Iterator[Cause]:
     new, usual = loss.count[0, groups] < 10, loss.mean[0, 0]
     before = np.where(new, usual, loss.mean[0, groups])
     rise = np.nan_to_num(loss.mean[1, groups] - before)
-    variance = np.nan_to_num(loss.variance[1, groups] + np.where(new, 0, loss.variance[0, groups]))
     part, rest = share * rise, np.where(share < 1 - 1e-9, 1 - share, np.nan)
 
     # If everything worsens alike, a value that was always hard loses more. That is no finding.
     others_rise, others_before = (part.sum() - part) / rest, (share @ before - share * before) / rest
     factor = np.where((before > 0) & (others_before > 0), ratio(before, others_before), 1).clip(min=1)
-    others_variance = ((share**2) @ variance - share**2 * variance).clip(min=0) / rest**2
     lead = rise - np.maximum(others_rise, 0) * factor
+    variance = loss.variance_if_alike(groups, new) + np.where(new, 0, loss.variance[0, groups])
+    others_variance = ((share**2) @ variance - share**2 * variance).clip(min=0) / rest**2
     sureness = np.nan_to_num(ratio(lead, np.sqrt(variance + factor**2 * others_variance)))
-    out = (sureness > 3 + np.log(len(groups)) / 4) & (part > _SOME * loss.rise) & (lead > rise / 2)
+    out = (sureness > sure + np.log(len(groups)) / 4) & (part > _SOME * loss.rise) & (lead > rise / 2)
     if part[out].sum() >= _MOST * loss.rise:
         chosen = out.nonzero()[0][(-part[out]).argsort()]
         yield Cause(False, groups[chosen].tolist(), part[out].sum() / loss.rise, float(sureness[out].max()))
@@ -111,7 +124,7 @@ def causes(loss: Loss, groups: Array) -> Iterator[Cause]:
     shifted = (share - was) * (before - usual)
     doubt = np.sqrt(was @ (before - usual) ** 2 * (1 / loss.count[:, groups].sum(axis=1)).sum())
     doubt = np.hypot(doubt, np.sqrt((share - was) ** 2 @ np.where(new, 0, loss.variance[0, groups])))
-    if shifted.sum() >= _MOST * loss.rise and shifted.sum() > 3 * doubt:
+    if shifted.sum() >= _MOST * loss.rise and shifted.sum() > sure * doubt:
         grown = (
             (shifted * (share > was)).argmax() if (shifted * (share > was)).max() > 0 else shifted.argmax()
         )
