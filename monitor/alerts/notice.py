@@ -23,7 +23,7 @@ class Notice:
 
     @classmethod
     def restore(cls, saved: dict[str, Any]) -> Self:
-        return cls(**saved | {"transition": Transition(**saved["transition"])})
+        return cls(Transition(**saved["transition"]), saved["labels"], saved["starts"], saved["ends"])
 
     @property
     def key(self) -> str:

@@ -57,7 +57,7 @@ class Loop:
         self.link.surveyor.topics = topics_of(config)
         self.feeds.configure(config, models, self.link.client)
         self.clocks = {name: model.clock for name, model in models.items()}
-        self.touched, self._rota = set(models), deque(models)
+        self.touched, self._untold, self._rota = set(models), set(models), deque(models)
         self.gaps.firing = {name: began for name, began in self.gaps.firing.items() if name in models}
         self.notifier.note(retired := self.pipeline.take_retired())
         self.notifier.configure(config.alerting, config.alerting.external_url or self._own_url, models)
@@ -123,17 +123,17 @@ class Loop:
             # Only at the end of a backlog does a model stand where its alerts are worth telling.
             level = passed > self._passed.get(name, UNKNOWN) and not self.stale(name, now)
             overdue = model.clock is None or clock - model.clock > self.config.max_staleness / 4
-            if name in wanted or overdue or (level and name not in self._passed):
+            self._passed[name] = passed
+            if name in wanted or overdue or (level and name in self._untold):
                 self.notifier.note(model.advance(clock, passing=not level))
                 self.touched.add(name)
+                self._untold.add(name)
                 if level:
-                    self._passed[name] = passed
                     self._tell(model)
-            elif level:
-                self._passed[name] = passed
 
     def _tell(self, model: ModelPipeline) -> None:
         name, firing = model.config.name, list(model.firing.values())
+        self._untold.discard(name)
         self.notifier.tell(name, [*firing, self.gaps.firing[name]] if name in self.gaps.firing else firing)
 
     def _tell_of_gaps(self, names: Iterable[str]) -> None:

@@ -16,12 +16,14 @@ from monitor.times import MINUTE
 
 log = logging.getLogger(__name__)
 
+_Key = tuple[ProblemKind, str | None, str]
+
 
 class Reporter:
     def __init__(self, loop: Loop) -> None:
         self._loop = loop
         self._shown: dict[str, tuple[Snapshot, object, Snapshot]] = {}
-        self._logged: dict[tuple[ProblemKind, str | None, str], Problem] = {}
+        self._logged: dict[_Key, Problem] = {}
 
     def status(self, refusal: str | None) -> Status:
         """`refusal` is why the config file was last refused."""
@@ -40,7 +42,7 @@ class Reporter:
             ready=True,
             snapshots=tuple(shown for _, _, shown in self._shown.values()),
             clocks=dict(loop.clocks),
-            broker_reachable=loop.survey and loop.survey.problem is None,
+            broker_reachable=loop.survey.problem is None if loop.survey else None,
             topics=dict(self._topics()),
             problems=problems,
             targets=loop.notifier.targets(),
@@ -119,7 +121,7 @@ class Reporter:
 
     def _log(self, problems: tuple[Problem, ...]) -> None:
         # The library's own words differ from one attempt to the next. The loop logs gaps itself.
-        current = {
+        current: dict[_Key, Problem] = {
             (p.kind, p.topic, p.message.partition(" The client said")[0]): p
             for p in problems
             if p.kind != "gap"

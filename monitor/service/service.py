@@ -20,7 +20,7 @@ from monitor.service.link import kafka_of
 from monitor.service.loop import Loop
 from monitor.service.reload import Reloader
 from monitor.service.report import Reporter
-from monitor.service.status import Status
+from monitor.service.status import Problem, Status
 from monitor.sources.kafka.wall import WallClock
 from monitor.state.store import Store
 
@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 
 STALL_SECONDS = 120
 _PUBLISH_SECONDS = 1
+_STALLED = Problem("clock", "The loop that reads Kafka has stalled, so no figure is shown. Restart it.")
 
 
 def tune_collector() -> None:
@@ -68,7 +69,10 @@ class Service:
         self._failure: BaseException | None = None
 
     def status(self) -> Status:
-        return self._status
+        if self.healthy():
+            return self._status
+        # Nobody is left to withhold figures as they grow old.
+        return replace(self._status, snapshots=(), problems=(_STALLED, *self._status.problems))
 
     def details(self, name: str) -> Details | None:
         known = any(snapshot.model.name == name for snapshot in self._status.snapshots)

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 from flask import Flask, Response, request
-from waitress import create_server, wasyncore
+from waitress import wasyncore
+from waitress.server import create_server
 
 from monitor import pages
 from monitor.config.root import split_address
@@ -28,11 +29,9 @@ def application(source: Source, healthy: Callable[[], bool], now: Callable[[], i
 
     @app.get("/metrics")
     def metrics() -> Response:
-        status, alive = source.status(), healthy()
-        # The snapshots of a loop that has stalled grow old with nobody to withhold them.
-        frozen = now() - status.time > status.config.max_staleness and not alive
-        body = text.render(() if frozen else status.snapshots, status.config.limits.series)
-        body += series.render(status, now(), alive)
+        status = source.status()
+        body = text.render(status.snapshots, status.config.limits.series)
+        body += series.render(status, now(), healthy())
         headers = {"Vary": "Accept-Encoding"}
         if request.accept_encodings["gzip"]:
             body, headers["Content-Encoding"] = gzip.compress(body, 1), "gzip"

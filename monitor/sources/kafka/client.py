@@ -60,7 +60,7 @@ class KafkaRecords:
 class Fault(NamedTuple):
     """Why a reader cannot go on in a partition. It is then of no more use, and must be closed."""
 
-    kind: Literal["out_of_range", "truncated", "unreadable"]
+    kind: Literal["out_of_range", "truncated", "unreadable", "forbidden"]
     offset: int | None = None  # If truncated: where the log now parts from what was read.
 
 

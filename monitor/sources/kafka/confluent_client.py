@@ -17,7 +17,7 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
 from monitor.config.kafka import Kafka
 from monitor.config.secrets import redact, reveal
@@ -130,22 +130,7 @@ class _Reader(_Connection):
         with self._explained():
             # `consume` waits until it has as many as it was asked for.
             messages = self._handle.consume(POLL_RECORDS, 0) or self._handle.consume(1, seconds)
-            parts = Message.topic, Message.partition, Message.error
-            marks: Any = zip(*(map(part, messages) for part in parts), strict=True)
-            fetched, faulty, start = [], set(), 0
-            for (topic, number, error), run in itertools.groupby(marks):
-                some = messages[start : (start := start + len(list(run)))]
-                partition: Any = topic, number
-                if partition in faulty:
-                    continue
-                if error is None:
-                    fetched.append(Fetched(partition, some, some[-1].offset() + 1))
-                elif error.code() == KafkaError._PARTITION_EOF:
-                    fetched.append(Fetched(partition, [], some[-1].offset()))
-                elif fault := _fault(error):
-                    fetched.append(Fetched(partition, [], None, fault))
-                    faulty.add(partition)
-            return fetched
+            return list(_by_partition(messages))
 
     def pause(self, partitions: set[Partition]) -> None:
         if partitions != self._paused:
@@ -158,6 +143,27 @@ class _Reader(_Connection):
         self._handle.close()
 
 
+def _by_partition(messages: list[Any]) -> Iterator[Fetched]:
+    """Errors come among the records. What follows a fault in its partition is not to be used."""
+    topics, numbers, errors = (
+        map(part, messages) for part in (Message.topic, Message.partition, Message.error)
+    )
+    marks: Iterator[Any] = zip(topics, numbers, map(bool, errors), strict=True)
+    faulty, start = set(), 0
+    for (topic, number, failed), run in itertools.groupby(marks):
+        some, partition = messages[start : (start := start + len(list(run)))], (topic, number)
+        if not failed and partition not in faulty:
+            yield Fetched(partition, some, some[-1].offset() + 1)
+        for message in some if failed else ():
+            if partition in faulty:
+                break
+            if message.error().code() == KafkaError._PARTITION_EOF:
+                yield Fetched(partition, [], message.offset())
+            elif (fault := _fault(message.error())) and topic and number is not None:
+                faulty.add(partition)
+                yield Fetched(partition, [], None, fault)
+
+
 def _fault(error: KafkaError) -> Fault | None:
     if error.code() == KafkaError._LOG_TRUNCATION or "truncation" in error.str():
         return Fault("truncated")
@@ -165,7 +171,9 @@ def _fault(error: KafkaError) -> Fault | None:
         return Fault("out_of_range")
     if error.code() in _UNREADABLE:
         return Fault("unreadable")
-    if error.fatal() or error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+    if error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+        return Fault("forbidden")
+    if error.fatal():
         raise KafkaException(error)
     return None  # librdkafka tries again by itself.
 

@@ -13,7 +13,7 @@ from monitor.config.root import Config
 from monitor.config.secrets import redact
 from monitor.events.batch import NO_TIME, Batch, RegistryUnavailable, Rejection
 from monitor.events.decoder import Decoder
-from monitor.sources.kafka.client import Client, KafkaRecords, Message, Partition
+from monitor.sources.kafka.client import Client, KafkaRecords, Message, Partition, TopicInfo
 from monitor.sources.kafka.clock import UNKNOWN, median
 from monitor.sources.kafka.fetcher import BATCH_BYTES, Fetcher
 from monitor.sources.kafka.lane import Gap, Lane
@@ -21,7 +21,7 @@ from monitor.sources.kafka.survey import Survey
 from monitor.sources.kafka.wall import WallClock
 from monitor.times import FOREVER, HOUR, MINUTE
 
-_REGISTRY_RETRY_SECONDS = 2
+_PAUSE_SECONDS = 4
 
 
 @dataclass
@@ -109,8 +109,9 @@ class Feed:
         haul.gaps += filter(None, (self.fetcher.mend(lane) for lane in self.lanes.values() if lane.online))
         if haul.gaps:
             self.fetcher.close()  # Its reader stands at the old offsets.
-        due = self._due()
-        self.expecting = not survey.problem and self.fetcher.fill(self.lanes.values(), due, self._batch)
+        open_lanes = self._open_lanes()
+        due = self._due(open_lanes)
+        self.expecting = not survey.problem and self.fetcher.fill(open_lanes, due, self._batch)
         for topic, shares in self._shares(due).items():
             self._decode(topic, shares, haul)
         for (topic, _), lane in self.lanes.items():
@@ -141,12 +142,22 @@ class Feed:
                     del self.lanes[topic, number]  # The topic was made again with fewer partitions.
         return [gap for gap in gaps if gap]
 
-    def _due(self) -> list[Lane]:
-        """The lanes to read now: those that are not far ahead of the slowest one of some model."""
-        now, behind = time.monotonic(), defaultdict(list)
+    def _open_lanes(self) -> list[Lane]:
+        """Those that are neither offline nor paused."""
+        now = time.monotonic()
         for (topic, _), lane in self.lanes.items():
-            if lane.behind and lane.online and self.paused.get(topic, ("", 0))[1] <= now:
-                behind[topic].append(lane)
+            if lane.fault and lane.fault.kind == "forbidden":
+                self.paused[topic] = str(TopicInfo("forbidden").problem(topic)), now + _PAUSE_SECONDS
+                lane.rewind()
+        paused = {topic for topic, (_, until) in self.paused.items() if now < until}
+        return [lane for (topic, _), lane in self.lanes.items() if lane.online and topic not in paused]
+
+    def _due(self, lanes: list[Lane]) -> list[Lane]:
+        """The lanes to read now: those that are not far ahead of the slowest one of some model."""
+        behind = defaultdict(list)
+        for lane in lanes:
+            if lane.behind:
+                behind[lane.partition[0]].append(lane)
         reach = {t: min(x.clock.time + 2 * x.clock.stride for x in some) for t, some in behind.items()}
         horizons = dict.fromkeys(behind, UNKNOWN)
         for circle in self._circles:
@@ -173,7 +184,7 @@ class Feed:
         try:
             decoded = self._decoder.decode(records)
         except RegistryUnavailable as error:
-            self.paused[topic] = redact(str(error)), time.monotonic() + _REGISTRY_RETRY_SECONDS
+            self.paused[topic] = redact(str(error)), time.monotonic() + _PAUSE_SECONDS
             return
         self.paused.pop(topic, None)
         start, newest = 0, self._wall.latest() + HOUR

@@ -45,7 +45,7 @@ class Fetcher:
         self.close()
 
     def _assign(self, lanes: Collection[Lane]) -> None:
-        wanted = {lane.partition: lane for lane in lanes if lane.online and not lane.fault}
+        wanted = {lane.partition: lane for lane in lanes if not lane.fault}
         if wanted != self._assigned:
             self.close()
             self._reader = self.client.reader({key: lane.fetched for key, lane in wanted.items()})

@@ -165,6 +165,9 @@ class _Reader:
             return [Fetched(key, [], None, Fault("truncated", end)) for key, end in ends.items()]
         if isinstance(error, errors.OffsetOutOfRangeError):
             return [Fetched(partition, [], None, Fault("out_of_range")) for partition in error.args[0]]
+        if isinstance(error, errors.TopicAuthorizationFailedError):
+            refused = [key for key in self._consumer.assignment() if key.topic in error.args[0]]
+            return [Fetched(partition, [], None, Fault("forbidden")) for partition in refused]
         # Only here does the library tell which batch it failed on. Another poll would never return.
         if batch := self._consumer._fetcher._next_partition_records:
             return [Fetched(batch.topic_partition, [], batch.next_fetch_offset, Fault("unreadable"))]

@@ -88,7 +88,8 @@ class Committer(_Errand):
 
     def __init__(self, client: Client) -> None:
         self.offsets: Mapping[Partition, int] = {}
-        self._committed, self._committed_at, self._failing = self.offsets, 0.0, False
+        self._committed: Mapping[Partition, int] = {}
+        self._committed_at, self._failing = 0.0, False
         super().__init__(client, 2)
 
     def _attempt(self) -> None:
