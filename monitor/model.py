@@ -18,8 +18,8 @@ from monitor.export.series import Family
 from monitor.export.snapshot import Snapshot
 from monitor.insight.insight import Insight
 from monitor.join.classes import Classes
-from monitor.join.intake import Intake
-from monitor.join.join import Interval, Join
+from monitor.join.intake import Intake, Levels
+from monitor.join.join import Interval
 from monitor.metrics.gauges import Gauges
 from monitor.metrics.measures import Measures
 from monitor.metrics.registry import main_metric
@@ -37,10 +37,14 @@ _MOST_EXPLAINED = 50  # Alerts diagnosed at one go. A limit that flaps through a
 
 
 class ModelPipeline:
-    def __init__(self, config: Model, limits: Limits, shelf: Shelf) -> None:
+    def __init__(
+        self, config: Model, limits: Limits, shelf: Shelf, identity: str = "", facts: Facts | None = None
+    ) -> None:
+        """It starts afresh, with these `facts`, whenever its join or the given `identity` changes."""
         self.config, self.shelf = config, shelf
         formulas = ModelFormulas(config)
-        self._identity, self._meanings = join_identity(config, formulas), column_meanings(config, formulas)
+        self._identity = join_identity(config, formulas) + identity
+        self._meanings = column_meanings(config, formulas)
         saved = shelf.get("model") or {}
         self.roster = Roster(saved.get("firing"))
         if saved and saved["identity"] != self._identity:
@@ -53,18 +57,17 @@ class ModelPipeline:
         pinned = {part for alert in config.alerts if (part := part_of(alert))}
         self.windows = Windows(config, shelf.shelf("windows"), self._meanings, limits.segment_values, pinned)
         classes = Classes(config, saved.get("classes"), limits.classes)
-        self.measures = Measures(config, formulas, self._meanings, classes, Facts(**saved.get("facts", {})))
+        facts = Facts(**saved["facts"]) if saved else facts or Facts()
+        self.measures = Measures(config, formulas, self._meanings, classes, facts)
         new_columns = {name for name, _ in self._meanings.items() - saved.get("meanings", {}).items()}
         self.measures.start_outcomes(self.windows.latest + 1, new_columns)
-        self._join = Join(config.labels, classes.default(), shelf.shelf("join"), self._meanings)
-        self._intake = Intake(self._join, self.measures, saved.get("counts"))
+        self._intake = Intake(self.measures, shelf.shelf("join"), self._meanings)
 
         self.insight = Insight(self.measures, self.windows, shelf.shelf("insight"), self._meanings)
         self._habits = HabitWatcher(config, shelf.shelf("habits"))
-        self._watchers: list[Watcher] = [self._habits]
-        if config.drift is not False:
-            self._watchers.append(DriftWatcher(config, shelf.shelf("drift")))
-        else:
+        self._drift = DriftWatcher(config, shelf.shelf("drift")) if config.drift else None
+        self._watchers: list[Watcher] = [self._habits, *([self._drift] if self._drift else ())]
+        if not self._drift:
             shelf.shelf("drift").clear()
         self._thresholds = [
             Threshold(alert, self.measures, self.windows, saved.get("thresholds", {}).get(alert.name))
@@ -100,16 +103,23 @@ class ModelPipeline:
             self._gaps.append((start, end))
             self._version += 1
 
+    def blind(self) -> list[Interval]:
+        """When labels may have been lost."""
+        return sorted([*self._gaps, *self._habits.outages()])
+
+    def _levels(self) -> Levels:
+        return self._intake.levels()
+
     def advance(self, clock: int, *, passing: bool = False) -> list[Transition]:
         """Moves the clock. If it is only `passing` this time, limits are judged at step boundaries alone."""
         start = -FOREVER if self.clock is None else self.clock
         self.clock = clock = max(clock, start)
         transitions = self._habits.advance(clock)
-        self._gaps = [gap for gap in self._gaps if gap[1] >= self._join.late_before]
-        for pairs in self._join.advance(clock, sorted([*self._gaps, *self._habits.outages()])):
-            self._observe(Changes(pairs=self.measures.prepare(pairs, "pairs")))
-        for watcher in self._watchers[1:]:
-            transitions += watcher.advance(clock)
+        lifetime = self.config.labels.wait + self.config.labels.lateness
+        self._gaps = [gap for gap in self._gaps if gap[1] >= clock - lifetime]
+        for changes in self._intake.advance(clock, self.blind()):
+            self._observe(changes)
+        transitions += self._drift.advance(clock) if self._drift else ()
         transitions = self._move_windows(start, clock, transitions)
         for threshold in () if passing else self._thresholds:
             transitions += map(self.insight.explain, threshold.look_now(clock))
@@ -144,7 +154,7 @@ class ModelPipeline:
     def _moment(self) -> object:
         """While this stays the same, nothing has happened that is worth showing or saving."""
         versions = self._version, self.windows.version, self.insight.features.version
-        return versions, self._join.remembered, self.clock and self.clock // MINUTE
+        return versions, self._levels(), self.clock and self.clock // MINUTE
 
     def snapshot(self, stale: bool = False) -> Snapshot:
         if not stale:
@@ -152,7 +162,7 @@ class ModelPipeline:
             self.insight.flush()
         moment = self._moment(), stale, [threshold.evaluable for threshold in self._thresholds]
         if self._snapshot is None or self._snapshot[0] != moment:
-            samples = [*self._intake.samples(), *self.roster.samples(self._statuses())]
+            samples = [*self._intake.samples(self._levels()), *self.roster.samples(self._statuses())]
             samples.append(
                 INFO.of([((self.config.task, main_metric(self.config).name, self.config.main_window), 1)])
             )
@@ -175,7 +185,7 @@ class ModelPipeline:
         self.insight.save()
         if self._saved == self._moment():
             return
-        self._join.save()
+        self._intake.save()
         for watcher in self._watchers:
             watcher.save()
         state = {
@@ -185,7 +195,6 @@ class ModelPipeline:
             "gaps": self._gaps,
             "classes": self.measures.classes.to_save(),
             "facts": self.measures.facts,
-            "counts": self._intake.to_save(),
             "firing": list(self.firing.values()),
             "thresholds": {threshold.alert.name: threshold.to_save() for threshold in self._thresholds},
         }

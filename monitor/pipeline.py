@@ -1,14 +1,23 @@
 """All the models of a config, in one store. `run`, `replay` and `demo` drive this."""
 
+from collections.abc import Callable
+
 from monitor.alerts.roster import Roster
 from monitor.alerts.transition import Transition
-from monitor.config.root import Config
+from monitor.config.model import Model
+from monitor.config.root import Config, Limits
 from monitor.model import ModelPipeline
-from monitor.state.store import Store
+from monitor.state.store import Shelf, Store
 
 
 class Pipeline:
-    def __init__(self, config: Config, store: Store) -> None:
+    def __init__(
+        self,
+        config: Config,
+        store: Store,
+        make: Callable[[Model, Limits, Shelf], ModelPipeline] = ModelPipeline,
+    ) -> None:
+        self._make = make
         self._shelf = store.shelf("models")
         self._limits = config.limits
         self._retired: list[Transition] = []
@@ -24,7 +33,7 @@ class Pipeline:
             if model.name in kept and kept[model.name].config == model:
                 self.models[model.name] = kept[model.name]
             else:
-                self.models[model.name] = new = ModelPipeline(
+                self.models[model.name] = new = self._make(
                     model, config.limits, self._shelf.shelf(model.name)
                 )
                 self._retired += new.roster.retired

@@ -1,6 +1,6 @@
 """The windows of a model's features, of which its score and its prediction are two."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -73,7 +73,7 @@ class Features(Rolling):
         self.baselines = list(self._by_cohort.values())
         self._model, self._classes = model, classes
         self.names: dict[int, dict[int, str]] = shelf.get("names") or {}
-        self._named = False
+        self.named = False  # Since the last save.
 
     def _progress(self, sums: Tally) -> float:
         parts = (sketch.part(sums, self.numbers["prediction"], kind) for kind in range(3))
@@ -91,11 +91,16 @@ class Features(Rolling):
         for name, number in sorted(self.numbers.items(), key=lambda item: item[1]):
             numbers, texts = self._values(name, events)
             found[f"key:{number}"] = keys = sketch.keys_of(number, numbers, texts, length(found))
-            if texts is not None and len(names := self.names.setdefault(number, {})) < _NAMES:
-                for key, text in zip(keys[-_SAMPLED:].tolist(), texts[-_SAMPLED:].tolist(), strict=True):
-                    if text and key not in names:
-                        names[key], self._named = text.decode(errors="replace")[:60], True
+            if texts is not None and len(self.names.get(number, ())) < _NAMES:
+                latest = dict(zip(keys[-_SAMPLED:].tolist(), texts[-_SAMPLED:].tolist(), strict=True))
+                self.name(number, ((key, text.decode(errors="replace")[:60]) for key, text in latest.items()))
         return found
+
+    def name(self, feature: int, categories: Iterable[tuple[int, str]]) -> None:
+        names = self.names.setdefault(feature, {})
+        for key, text in categories:
+            if text and key not in names and len(names) < _NAMES:
+                names[key], self.named = text, True
 
     def _values(self, name: str, events: Columns) -> tuple[Array | None, Array | None]:
         if name in self.inputs:
@@ -147,7 +152,7 @@ class Features(Rolling):
         yield DRIFT.of(((*labels, m), value) for labels, s in shifts for m, value in s.distances().items())
 
     def save(self) -> bool:
-        if self._named:
+        if self.named:
             self._shelf.put("names", {number: self.names.get(number, {}) for number in self.numbers.values()})
-            self._named = False
+            self.named = False
         return super().save()

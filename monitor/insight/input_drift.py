@@ -56,6 +56,8 @@ class InputDrift(Vigil):
             self.learn(edition, {})
             return
         starts = np.cumsum([0, *(len(feature["counts"]) for feature in features.values())])
+        for feature, start in zip(features.values(), starts.tolist(), strict=False):
+            feature["start"] = start
         norms = {"tick": next(iter(ready.values())).step, "width": int(starts[-1]), "starts": starts[:-1]}
         self.learn(edition, norms | {"features": features})
 
@@ -84,12 +86,20 @@ class InputDrift(Vigil):
         own = np.interp(np.log(max(span, 1) / self.norms["tick"]), np.log(SCALES), feature["own"])
         return max(LEAST_DISTANCE, _MARGIN * float(own))
 
+    def _columns(self, feature: dict[str, Any], keys: Array) -> Array:
+        return (feature["owners"] + feature["start"])[feature["edges"].searchsorted(keys, "right") - 1]
+
     def observe(self, keyed: Columns) -> None:
-        columns = []
-        for (name, feature), start in zip(self.norms["features"].items(), self.norms["starts"], strict=True):
-            places = feature["edges"].searchsorted(keyed[f"key:{self._features.numbers[name]}"], "right")
-            columns.append((feature["owners"] + start)[places - 1])
+        features, numbers = self.norms["features"], self._features.numbers
+        columns = [
+            self._columns(feature, keyed[f"key:{numbers[name]}"]) for name, feature in features.items()
+        ]
         self.add(keyed["at"], np.array(columns), np.ones(1))
+
+    def absorb(self, times: Array, keys: Array, counts: Array) -> None:
+        for name, feature in self.norms["features"].items():
+            own = (keys >> sketch.VALUE_BITS + 2 == self._features.numbers[name]).nonzero()[0]
+            self.add(times[own], self._columns(feature, keys[own]), counts[own])
 
     def excess(self, sums: Array) -> Array:
         features = self.norms["features"].values()

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import partial
 
 from monitor.alerts.transition import BUILT_IN, Transition
-from monitor.columns import Columns, length, take
+from monitor.columns import Array, Columns, length, take
 from monitor.config.model import window_length
 from monitor.export.details import Details, Finding, WindowDetails
 from monitor.export.series import Samples
-from monitor.insight import best_threshold, bounds, cells, charts, diagnosis, errors, estimates, reference
+from monitor.insight import best_threshold, bounds, charts, diagnosis, estimates, reference
 from monitor.insight.calibration import Calibration
+from monitor.insight.collect import collectors
 from monitor.insight.diagnosis import Diagnosis, input_findings
 from monitor.insight.features import Features
 from monitor.insight.foresight import Foresight
@@ -19,11 +19,9 @@ from monitor.insight.symptoms import finding
 from monitor.insight.vigil import Vigil
 from monitor.metrics.gauges import Gauges
 from monitor.metrics.measures import Measures
-from monitor.metrics.outcomes import Side
 from monitor.state.store import Shelf
 from monitor.times import FOREVER
-from monitor.windows.rolling import Collect
-from monitor.windows.sums import Addend
+from monitor.windows import tally
 from monitor.windows.windows import Windows
 
 _EXPLAINED = ("ModelDrift", "ModelOutcomeDrift", "ModelEstimatedDrop")
@@ -40,10 +38,7 @@ class Insight:
     ) -> None:
         self._measures, self._windows, self._model = measures, windows, measures.model
         self.features = Features(self._model, measures.classes, shelf.shelf("features"), meanings)
-        self.collectors: dict[Side, tuple[Collect, ...]] = {
-            "predictions": (measures.collect_predictions, partial(self._collect, "predictions")),
-            "pairs": (measures.collect_pairs, partial(self._collect, "pairs")),
-        }
+        self.collectors = collectors(measures)
         reference.seed(measures, windows, self.features, self.collectors)
         self.inputs: InputDrift | None = None
         self.foresight: Foresight | None = None
@@ -60,22 +55,24 @@ class Insight:
     def _calibration(self) -> Calibration:
         return self.foresight.calibration if self.foresight else Calibration("`drift` is off")
 
-    def _collect(self, side: Side, events: Columns) -> Iterator[Addend]:
-        yield from bounds.collect(self._measures, side, events)
-        yield from diagnosis.collect(events)
-        if self._model.task != "regression":
-            yield from cells.collect(self._measures, side, events)
-        if side == "pairs":
-            regression = self._model.task == "regression"
-            yield from (
-                errors.collect(events) if regression else best_threshold.collect(self._measures, events)
-            )
-
     def observe(self, predictions: Columns) -> None:
         if length(predictions) and length(predictions := take(predictions, predictions["primary"])):
             self.features.add(keyed := self.features.keyed(predictions))
             if self.vigils:
                 self._unwatched.append((predictions, keyed))
+
+    def absorb_sketches(self, times: Array, cells: Array, keys: Array, counts: Array) -> None:
+        """As `observe`, from a shard's entries: each has a cell, which has a time."""
+        self.features.absorb_entries(times, cells, keys, counts)
+        if self.inputs and self.inputs.norms:
+            self.inputs.absorb(times[cells], keys, counts)
+
+    def absorb_cells(self, times: Array, cells: Array, keys: Array, sums: Array) -> None:
+        if self.foresight and self.foresight.vigil.norms:
+            rows = (keys >> tally.STAT_SHIFT == self._windows.number("cells")).nonzero()[0]
+            code = tally.field(keys[rows], tally.MAJOR_SHIFT, tally.MAJOR_BITS)
+            cell = tally.field(keys[rows], tally.MINOR_SHIFT, tally.MINOR_BITS)
+            self.foresight.absorb(times[cells[rows]], code, cell, sums[rows])
 
     def _watch(self, until: int) -> None:
         """Predictions wait for the clock, as a baseline may be complete by their time."""

@@ -74,6 +74,14 @@ class Classes:
                 self._spellings[folded] = max(self._spellings.get(folded, (-1, "")), (_RANK[kind], text))
         return encoded[0], encoded[1], refused
 
+    def adopt(self, saved: list[Any]) -> Array:
+        """Learns the classes that another has saved. Returns our code for each of its codes, or -1."""
+        codes = np.array([self._learn(folded) for folded, *_ in saved], np.int64)
+        for folded, rank, text in saved:
+            if folded in self._codes:
+                self._spellings[folded] = max(self._spellings.get(folded, (-1, "")), (rank, text))
+        return codes
+
     def _learn(self, folded: bytes) -> int:
         if folded not in self._codes and len(self._codes) >= self._limit:
             return -1

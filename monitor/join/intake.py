@@ -1,8 +1,8 @@
 """The way into a model's join, where every event is either taken or counted with the reason why not."""
 
 from collections import Counter
-from collections.abc import Iterator
-from typing import Any, get_args
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple, get_args
 
 import numpy as np
 
@@ -11,8 +11,9 @@ from monitor.columns import Array, Columns, length, take
 from monitor.events.batch import Batch, Kind, Rejection
 from monitor.export.series import Family, Samples
 from monitor.join import rules
-from monitor.join.join import Join
+from monitor.join.join import Interval, Join
 from monitor.metrics.measures import Measures
+from monitor.state.store import Shelf
 from monitor.times import FOREVER, HOUR
 from monitor.windows.groups import MISSING, WITH_SHADOWS
 
@@ -40,10 +41,19 @@ _DETAILS = {
 }
 
 
+class Levels(NamedTuple):
+    waiting: int
+    unmatched: int
+    remembered: int
+    withheld: int
+
+
 class Intake:
-    def __init__(self, join: Join, measures: Measures, saved: list[Any] | None) -> None:
-        self._join, self._measures = join, measures
-        self.counts: Counter[tuple[Kind, str, str]] = Counter({tuple(key): n for *key, n in saved or ()})
+    def __init__(self, measures: Measures, shelf: Shelf, meanings: Mapping[str, str]) -> None:
+        self._measures, self._shelf = measures, shelf
+        self._join = Join(measures.model.labels, measures.classes.default(), shelf, meanings)
+        saved = shelf.get("counts") or ()
+        self.counts: Counter[tuple[Kind, str, str]] = Counter({tuple(key): n for *key, n in saved})
         self._aside: Counter[tuple[Kind, str, str]] = Counter()
         self._rejections: list[Rejection] = []
 
@@ -101,7 +111,16 @@ class Intake:
         model, detail = self._measures.model.name, f"{kind}: {_DETAILS[reason]}"
         self._rejections += [Rejection(record, reason, detail, model) for record in records.tolist()]
 
-    def samples(self) -> Iterator[Samples]:
+    def advance(self, clock: int, blind: list[Interval]) -> Iterator[Changes]:
+        """The pairs whose wait has ended. `blind` is when labels may have been lost."""
+        for pairs in self._join.advance(clock, blind):
+            yield Changes(pairs=self._measures.prepare(pairs, "pairs"))
+
+    def levels(self) -> Levels:
+        join = self._join
+        return Levels(join.waiting.total, join.unmatched.total, join.remembered, join.withheld)
+
+    def samples(self, levels: Levels) -> Iterator[Samples]:
         results = dict.fromkeys(((kind, result) for kind in get_args(Kind) for result in RESULTS), 0)
         for (kind, result, _), count in self.counts.items():
             results[kind, result] += count
@@ -109,11 +128,12 @@ class Intake:
         yield INVALID.of(
             ((kind, why), n) for (kind, result, why), n in self.counts.items() if result == "invalid"
         )
-        yield WAITING.one(self._join.waiting.total())
-        yield UNMATCHED.one(self._join.unmatched.total())
-        yield REMEMBERED.one(self._join.remembered)
+        yield WAITING.one(levels.waiting)
+        yield UNMATCHED.one(levels.unmatched)
+        yield REMEMBERED.one(levels.remembered)
         if self._measures.model.labels.default is not None:
-            yield WITHHELD.one(self._join.withheld)
+            yield WITHHELD.one(levels.withheld)
 
-    def to_save(self) -> list[Any]:
-        return [(*key, count) for key, count in self.counts.items()]
+    def save(self) -> None:
+        self._join.save()
+        self._shelf.put("counts", [(*key, count) for key, count in self.counts.items()])

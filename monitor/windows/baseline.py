@@ -14,6 +14,14 @@ STEPS = 7 * 24  # So the default baseline goes by hours.
 _LONGEST_PERIOD = 8  # Times the first.
 
 
+def _length(drift: Drift) -> int:
+    return (drift.baseline or 7 * DAY) // SECOND * SECOND
+
+
+def baseline_step(drift: Drift) -> int:
+    return step_of(_length(drift), STEPS)
+
+
 def checksum(total: Tally) -> str:
     return pack(total)[:8].hex()
 
@@ -26,8 +34,7 @@ class Baseline:
     ) -> None:
         """`progress` says what share of enough a tally holds; 0 if none of its rows count."""
         self._shelf, self._combine, self._progress = shelf, combine, progress
-        self.length = (drift.baseline or 7 * DAY) // SECOND * SECOND
-        self.step = step_of(self.length, STEPS)
+        self.length, self.step = _length(drift), baseline_step(drift)
         asked = from_datetime(drift.since) if drift.since else -FOREVER
         self._definition = [self.length, asked]
         saved = shelf.get("baseline") or {}

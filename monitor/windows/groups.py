@@ -65,13 +65,19 @@ class Groups:
         self._after[group], self._last[group] = after, after
         return group
 
-    def names(self) -> dict[int, tuple[str, str]]:
+    def values(self) -> dict[int, tuple[str, bytes]]:
         """The segment and value of each group but the total."""
+        return {
+            group: (name, value)
+            for name, segment in self.segments.items()
+            for value, group in (segment.places | {OTHER: segment.other}).items()
+        }
+
+    def names(self) -> dict[int, tuple[str, str]]:
         if self._names is None:
             self._names = {
                 group: (name, "(missing)" if value == MISSING else value.decode())
-                for name, segment in self.segments.items()
-                for value, group in (segment.places | {OTHER: segment.other}).items()
+                for group, (name, value) in self.values().items()
             }
         return self._names
 
@@ -84,10 +90,10 @@ class Groups:
             inside = (eligible(name, events) & (at >= segment.since)).nonzero()[0]
             whole = len(inside) == len(at)
             rows.append(inside)
-            groups.append(self._place(name, values if whole else values[inside], at if whole else at[inside]))
+            groups.append(self.place(name, values if whole else values[inside], at if whole else at[inside]))
         return Members(np.concatenate(rows), np.concatenate(groups), len(rows[0]))
 
-    def _place(self, name: str, values: Array, at: Array) -> Array:
+    def place(self, name: str, values: Array, at: Array) -> Array:
         segment = self.segments[name]
         groups = self._look_up(name, values)
         if (new := groups == segment.other).any() and self._admit(name, values[new]):

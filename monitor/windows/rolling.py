@@ -13,7 +13,7 @@ from monitor.times import FOREVER
 from monitor.windows.baseline import Baseline
 from monitor.windows.buckets import Combine
 from monitor.windows.sums import Addend
-from monitor.windows.tally import Tally
+from monitor.windows.tally import Tally, by_cell
 from monitor.windows.trend import Trend
 from monitor.windows.window import Window
 
@@ -26,6 +26,9 @@ class Rows(NamedTuple):
 
     events: Columns
     collect: tuple[Collect, ...] = ()  # The first gives all that a threshold alert can read.
+
+    def addends(self) -> Iterator[Addend]:
+        return (addend for collect in self.collect for addend in collect(self.events))
 
 
 class Rolling(ABC):
@@ -117,6 +120,13 @@ class Rolling(ABC):
         for taker in self._takers:
             taker.add(time, tally)
         self.version += 1
+
+    def absorb_entries(self, times: Array, cells: Array, keys: Array, sums: Array) -> None:
+        """Takes what was summed elsewhere, by cells that begin at `times` and that no window's step cuts."""
+        starts, ours = self._cells(times)
+        for cell, tally in by_cell(ours[cells], keys, sums, len(starts)):
+            self.absorb(starts[cell], self._combine([tally]))
+        self.latest = max(self.latest, int(times.max()))
 
     def _cells(self, at: Array) -> tuple[list[int], Array]:
         """Cuts time wherever some window needs it cut. Returns each cell's start, and each row's cell."""

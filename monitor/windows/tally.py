@@ -61,6 +61,18 @@ def gather(keys: Array, sums: Array) -> Tally:
     return Tally(keys[last][kept], running[kept])
 
 
+def by_cell(cells: Array, keys: Array, sums: Array, count: int) -> Iterator[tuple[int, Tally]]:
+    """A tally for each of `count` cells that has entries."""
+    if count == 1:
+        yield 0, gather(keys, sums)
+        return
+    order = cells.astype(np.min_scalar_type(count)).argsort(kind="stable")  # A radix sort, if they are few.
+    keys, sums, ends = keys[order], sums[order], np.bincount(cells).cumsum().tolist()
+    for cell, (start, end) in enumerate(zip([0, *ends], ends, strict=False)):
+        if start < end:
+            yield cell, gather(keys[start:end], sums[start:end])
+
+
 def merge(tallies: Iterable[Tally]) -> Tally:
     filled = [tally for tally in tallies if len(tally.keys)]
     if len(filled) < 2:

@@ -1,7 +1,6 @@
 """The windows of one model's exact sums, for its total and for each segment value."""
 
 from collections.abc import Iterator, Mapping
-from itertools import chain
 
 import numpy as np
 
@@ -61,19 +60,10 @@ class Windows(Rolling):
 
     def tallies(self, rows: Rows, cells: Array, count: int) -> Iterator[tuple[int, Tally]]:
         events = rows.events
-        addends = chain.from_iterable(collect(events) for collect in rows.collect)
         members = self.groups.members(events, events["at"])
-        if not (parts := list(summed(addends, events.get("sign"), cells, members, self.number))):
-            return
-        cells, keys, sums = (np.concatenate(column) for column in zip(*parts, strict=True))
-        if count == 1:
-            yield 0, tally.gather(keys, sums)
-            return
-        order = cells.astype(np.uint16).argsort(kind="stable")  # No more cells than CHUNK and the edges.
-        keys, sums, ends = keys[order], sums[order], np.bincount(cells).cumsum().tolist()
-        for cell, (start, end) in enumerate(zip([0, *ends], ends, strict=False)):
-            if start < end:
-                yield cell, tally.gather(keys[start:end], sums[start:end])
+        if parts := list(summed(rows.addends(), events.get("sign"), cells, members, self.number)):
+            cells, keys, sums = map(np.concatenate, zip(*parts, strict=True))
+            yield from tally.by_cell(cells, keys, sums, count)
 
     def _moved(self) -> None:
         """Segment values that have left every finite window give up their places."""
