@@ -1,6 +1,7 @@
 """The default client: kafka-python."""
 
 import logging
+import traceback
 import uuid
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -55,7 +56,11 @@ class _Causes(logging.Handler):
         self.seen: list[object] = []
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.seen += [arg for arg in record.args or () if isinstance(arg, Exception)]
+        for error in (arg for arg in record.args or () if isinstance(arg, Exception)):
+            # It drops the broker's refusal if the end of the connection comes in the same read.
+            steps = {frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__)}
+            cut_off = "_sasl_authenticate" in steps and isinstance(error, errors.KafkaConnectionError)
+            self.seen.append(f"Authentication failed ({error})" if cut_off else error)
 
 
 @contextmanager

@@ -51,7 +51,12 @@ class _Errand:
         due = time.monotonic()
         while not self._stopped.wait(max(0.0, due - time.monotonic())):
             due = time.monotonic() + self._seconds
-            self._attempt()
+            try:
+                self._attempt()
+            except Exception:  # Were the thread to end, nothing would be read ever again.
+                log.exception("A request to Kafka failed in a way that was not foreseen.")
+                self._disconnect()
+                self._stopped.wait(10)
         self._finish()
 
     def close(self) -> None:
