@@ -5,8 +5,7 @@ from pathlib import Path
 
 import click
 
-from monitor.cli._options import config_option
-from monitor.cli.replay import _inputs
+from monitor.cli._options import config_option, parse_inputs
 from monitor.times import SECOND
 
 
@@ -19,7 +18,7 @@ from monitor.times import SECOND
     "inputs",
     multiple=True,
     metavar="TOPIC=PATH",
-    callback=_inputs,
+    callback=parse_inputs,
     help="As --live, for a file that stands for a topic.",
 )
 @click.option(

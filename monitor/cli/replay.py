@@ -9,18 +9,11 @@ from pathlib import Path
 
 import click
 
-from monitor.cli._options import config_option
+from monitor.cli._options import config_option, parse_inputs
 from monitor.errors import MonitorError
 from monitor.times import from_datetime
 
 _OUTPUT = click.Path(path_type=Path, dir_okay=False, writable=True)
-
-
-def _inputs(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> list[tuple[str, Path]]:
-    parts = [text.partition("=") for text in given]
-    if not all(topic and path for topic, _, path in parts):
-        raise click.BadParameter("write the topic that the file stands for, then its path: scores=scores.csv")
-    return [(topic, Path(path).expanduser()) for topic, _, path in parts]
 
 
 def _time(ctx: click.Context, param: click.Parameter, given: str | None) -> int | None:
@@ -53,7 +46,7 @@ def _progress() -> Iterator[Callable[[str, float], None] | None]:
     required=True,
     multiple=True,
     metavar="TOPIC=PATH",
-    callback=_inputs,
+    callback=parse_inputs,
     help="A JSON Lines, CSV or Parquet file that stands for a topic. Give one for each.",
 )
 @click.option("--at", metavar="TIME", callback=_time, help="Now. By default just after the last event.")
