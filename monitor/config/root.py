@@ -14,8 +14,11 @@ from monitor.times import MINUTE
 
 class Limits(Section):
     record_bytes: int = Field(4 * 2**20, gt=0)
+    """A larger record is set aside unread."""
     nesting: int = Field(64, gt=0, le=500)
+    """A record that is nested deeper is set aside."""
     classes: int = Field(1000, ge=2, le=4000)
+    """Classes of one model. Events of any further class are set aside."""
     segment_values: int = Field(100, gt=0, le=10_000)
     """Values kept apart in each segment; the rest fold into one."""
     series: int = Field(200_000, gt=0)
@@ -33,13 +36,19 @@ class Config(Section):
     kafka: Kafka | None = None
     """Needed by everything but `replay`."""
     schema_registry: SchemaRegistry | None = None
+    """For Avro, Protobuf and JSON Schema records."""
     state_dir: Path = Path("state")
+    """Where the checkpoint is kept, on a local disk that outlives the process."""
     listen: str = "127.0.0.1:9464"
+    """The address of /metrics and the pages. They have no authentication."""
     max_staleness: Duration = Field(5 * MINUTE, gt=0)
     """Window gauges are withheld while a model's clock is further than this behind wall time."""
     alerting: Alerting = Field(default_factory=Alerting)
+    """Who is told of alerts."""
     limits: Limits = Field(default_factory=lambda: Limits.model_validate({}))
+    """What keeps memory and series bounded."""
     models: list[Model] = Field(min_length=1)
+    """The models to monitor."""
 
     @field_validator("listen")
     @classmethod

@@ -113,10 +113,9 @@ def sentence(advice: Advice, worth: Worth, days: float) -> str:
         return f"No advice: {advice.why_not}."
     gain, over = (advice.gain / days, "a day") if days > 0 else (advice.gain, "so far")
     amount = words.amount(words.rounded(gain), worth.outcome.unit)
-    threshold = words.share(advice.best)
-    return (
-        f"At a threshold of {float(threshold[:-1]) / 100:.8g}, {worth.name} would be {amount} better {over}."
-    )
+    threshold = float(words.share(advice.best)[:-1]) / 100  # With the digits that tell it from 1.
+    better = f"{worth.name} would be {amount} better {over}, on the labelled predictions alone"
+    return f"At a threshold of {threshold:.12g}, {better}."
 
 
 def samples(gauges: Gauges) -> Iterator[Samples]:

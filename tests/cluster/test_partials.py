@@ -58,7 +58,10 @@ def test_shards_add_up_to_one_pipeline(make):
     stream = make(np.random.default_rng(1), 2000)
     model = stream.model | {"features": ["region"], "drift": {"baseline": "168m"}}
     # A baseline is frozen with the corrections that have come by then, so none may be near that moment.
-    labels = [label for label in stream.labels if not 9000 <= streams.NOW - label["timestamp"] <= 10_000]
+    first = {label["id"]: label for label in reversed(stream.labels)}
+    labels = [
+        x for x in stream.labels if x is first[x["id"]] or not 9000 <= streams.NOW - x["timestamp"] <= 10_000
+    ]
     series = both_ways(model, stream.predictions, labels)
     # These depend on where the histogram of labels is anchored, and on when files are dropped.
     expected, found = (
