@@ -21,7 +21,7 @@ models:
         unit: dollars
         value: {tp: amount, fp: -8, fn: 0, tn: 0}  # Blocking a good customer costs $8.
     alerts:
-      - {name: PrecisionFloor, metric: precision, window: 5m, below: 0.78, min_samples: 3000}
+      - {name: PrecisionFloor, metric: precision, window: 5m, below: 0.78, for: 5s, min_samples: 3000}
     drift:
       baseline: 30m
       watch: [precision, recall, auroc]

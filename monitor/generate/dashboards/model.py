@@ -88,7 +88,14 @@ def _worth(needs: Needs) -> Iterator[Panel]:
         yield graph(text, lines, "{{outcome}}, {{line}} ({{unit}})", "outcome", 24)
 
 
-def _metric(metric: Metric) -> Panel:
+def _why_absent(metric: Metric, task: str) -> str:
+    if task not in metric.tasks:
+        return "Only for ordered classes, with labels in the window"
+    withheld = ", or withheld under observed_when" * (metric.needs != "nothing")
+    return f"Undefined for the window's labels and scores{withheld}"
+
+
+def _metric(metric: Metric, task: str) -> Panel:
     which, estimate = f'metric="{metric.name}"', f"model_estimated_{metric.name}"
     lines = {metric.name: series(metric.family.name), "baseline": series("model_baseline", which)}
     lines |= {side: series("model_bound", which, f'side="{side}"') for side in ("lower", "upper")}
@@ -97,7 +104,7 @@ def _metric(metric: Metric) -> Panel:
     # With the baseline alone, the panel would look like a steady model.
     lines["baseline"] += f" and on (model) {lines[metric.name]}"
     about = f"{metric.help}{_DIRECTION[metric.worse]} A band is the 95% interval."
-    text = Text(metric.name, about, "Undefined: no labels, scores or cases of this kind in the window")
+    text = Text(metric.name, about, _why_absent(metric, task))
     panel = graph(text, tagged("line", lines), "{{line}}", _unit(metric.family.name), 8)
 
     def colour(name: str) -> dict[str, object]:
@@ -198,11 +205,11 @@ def board(task: str, needs: Needs) -> Board:
     if needs.outcomes():
         business.each_outcome(model)
         add(model, "What it is worth", _worth(needs))
-    add(model, "Quality", map(_metric, first))
+    add(model, "Quality", (_metric(metric, task) for metric in first))
     add(
         model,
         "More metrics",
-        (_metric(metric) for metric in needs.metrics if metric not in first),
+        (_metric(metric, task) for metric in needs.metrics if metric not in first),
         folded=True,
     )
     if task != "regression":
