@@ -6,6 +6,8 @@ from confluent_kafka import Producer
 
 from monitor.events.batch import RegistryUnavailable
 from monitor.events.decoder import Decoder
+from monitor.sources.kafka.embedded import EmbeddedBroker
+from monitor.sources.kafka.wall import WallClock
 from tests.service.helpers import DAY, labels, model, predictions, problem, reaches, send_pairs, value
 from tests.support.broker import Broker
 from tests.support.local import eventually
@@ -130,4 +132,26 @@ def test_an_outage_holds_the_clock(secured, service):
             secured.nodes[0].start()
             secured.wait()
         send_pairs(Broker(secured.servers), topics, range(5, 10))
+        reaches(running, "model_pairs", 10)
+
+
+def test_the_embedded_broker_serves_both_clients(client_name, service):
+    with EmbeddedBroker() as embedded:
+        broker = Broker(embedded.servers, embedded)
+        send_pairs(broker, topics := (broker.topic(), broker.topic()), range(5))
+        with service(
+            {"kafka": broker.config | {"client": client_name}, "models": [model(*topics)]}
+        ) as running:
+            reaches(running, "model_pairs", 5)
+
+
+def test_a_leap_of_the_system_clock_expires_nothing(kafka, service):
+    leap, topics = [0], (kafka.topic(), kafka.topic())
+    wall = WallClock(system=lambda: time.time_ns() // 1000 + leap[0])
+    with service({"kafka": kafka.config, "models": [model(*topics, windows=["1h"])]}, wall=wall) as running:
+        send_pairs(kafka, topics, range(5))
+        reaches(running, "model_pairs", 5)
+        leap[0] = 365 * DAY * 10**6
+        assert "jumped ahead" in problem(running, "clock")
+        send_pairs(kafka, topics, range(5, 10))
         reaches(running, "model_pairs", 10)

@@ -26,6 +26,7 @@ from monitor.sources.kafka import security, tokens
 from monitor.sources.kafka.client import (
     POLL_RECORDS,
     TIMEOUT,
+    Admin,
     Fault,
     Fetched,
     Fields,
@@ -33,6 +34,7 @@ from monitor.sources.kafka.client import (
     Partition,
     Span,
     TopicInfo,
+    client_for,
 )
 
 _COMMON = {
@@ -63,7 +65,7 @@ class ConfluentClient:
 
     def __init__(self, config: Kafka) -> None:
         self.config, self._options = config, security.user_options(config, ".")
-        self._options.pop("api.version", None)  # kafka-python's; librdkafka finds the version itself.
+        self._api_version = self._options.pop("api.version", None)  # An option of kafka-python's.
         self._tokens = config.sasl and tokens.Tokens(config.sasl)
         if config.encryption:
             security.tls_context(config.encryption)
@@ -93,7 +95,12 @@ class ConfluentClient:
     def reader(self, positions: Mapping[Partition, int]) -> "_Reader":
         return _Reader(self, positions)
 
-    def admin(self) -> "_Admin":
+    def admin(self) -> Admin:
+        if self._api_version:  # The embedded broker names no controller, which librdkafka would wait for.
+            options = {"api_version": self._api_version}
+            return client_for(
+                self.config.model_copy(update={"client": "kafka-python", "options": options})
+            ).admin()
         return _Admin(self, AdminClient, {})
 
     def writer(self) -> "_Writer":
