@@ -42,11 +42,15 @@ def many_models(count):
 
 
 def load(browser, url):
-    """Seconds until a new tab has painted the page with its charts, and the server's CPU seconds."""
+    """Seconds until a new tab has painted the page with its charts; and CPU seconds, of server and tab."""
     with browser.new_context() as context:
-        tab, before = context.new_page(), time.process_time()
+        tab = context.new_page()
+        meter, before = context.new_cdp_session(tab), time.process_time()
+        meter.send("Performance.enable")
         assert tab.goto(url).ok
-        return tab.evaluate(PAINTED) / 1000, time.process_time() - before
+        seconds = tab.evaluate(PAINTED) / 1000
+        used = {metric["name"]: metric["value"] for metric in meter.send("Performance.getMetrics")["metrics"]}
+        return seconds, time.process_time() - before + used["ProcessTime"]
 
 
 def ask_for_help():
@@ -69,7 +73,7 @@ def main():
     parser.add_argument("--models", type=int, default=200)
     server = create_server(many_models(parser.parse_args().models).app, host="127.0.0.1", port=0)
     threading.Thread(target=server.run, daemon=True).start()
-    print(f"{'seconds':24}{'median':>8}{'worst':>8}{'Python CPU':>12}")
+    print(f"{'seconds':24}{'median':>8}{'worst':>8}{'CPU':>12}")
     report("monitor --help", [ask_for_help() for _ in range(RUNS)])
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))

@@ -74,7 +74,7 @@ def run_demo(listen: str, servers: str | None) -> None:
         stack.enter_context(service)
         _say(f"\n  Pages    {service.url}/\n  Metrics  {service.url}/metrics\n  Config   {CONFIG}\n")
         _say("Press Ctrl-C to stop.")
-        show = stack.enter_context(display())
+        show = stack.enter_context(display(service.url))
         while service.healthy():  # If it has failed, leaving the stack says why.
             feeder.catch_up()
             if feeder.traffic.release is None and _has_caught_up(service.status()):

@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from monitor.alerts import words
-from monitor.pages.overview import Overview, fleet, tone_of
+from monitor.pages.overview import Overview, fleet, tone_of, worst_first
 from monitor.service.status import Status
 
 Show = Callable[[Status, str], None]  # With a sentence on how the story stands.
@@ -37,19 +37,20 @@ def _quality(overview: Overview) -> str:
     return f"{main.metric.name} {main.metric.text(main.value)}{baseline}"
 
 
-def _screen(status: Status, story: str) -> Group:
+def _screen(status: Status, story: str, url: str) -> Group:
     table = Table("model", "state", f"quality, last {_WINDOW}", "worth", box=box.SIMPLE_HEAD)
     for overview in fleet(status.snapshots, _WINDOW):
         state = Text(overview.state.name, _COLOURS[overview.state.tone])
         table.add_row(overview.window.model.name, state, _quality(overview), _worth(overview))
-    alerts = [
-        Text.assemble(
-            "\n", (alert.alert, _COLOURS[tone_of(alert)]), f" {alert.summary} ", (alert.description, "dim")
-        )
-        for snapshot in status.snapshots
-        for alert in snapshot.firing
+    alerts = worst_first(alert for snapshot in status.snapshots for alert in snapshot.firing)
+    lines = [Text(problem.message, "yellow") for problem in status.problems]
+    lines += [Text.assemble((a.alert, _COLOURS[tone_of(a)]), f" {a.summary}") for a in alerts]
+    lines += [
+        Text(f"Diagnosis: {found['text']}")
+        for a in alerts[:1]
+        for found in a.figures.get("diagnosis", ())[:1]
     ]
-    return Group(table, story, *(Text(problem.message, "yellow") for problem in status.problems), *alerts)
+    return Group(table, story, *lines, Text(f"See {url}/", "dim"))
 
 
 class _Lines:
@@ -76,10 +77,10 @@ class _Lines:
 
 
 @contextmanager
-def display() -> Iterator[Show]:
+def display(url: str) -> Iterator[Show]:
     console = Console(markup=False, highlight=False)
     if not console.is_interactive:
         yield _Lines()
         return
     with Live(console=console, auto_refresh=False) as live:
-        yield lambda status, story: live.update(_screen(status, story), refresh=True)
+        yield lambda status, story: live.update(_screen(status, story, url), refresh=True)

@@ -1,6 +1,7 @@
 """Describes each chart for assets/pages.js to draw. None stands for a chart with nothing in it."""
 
 import itertools
+import statistics
 from collections.abc import Sequence
 from typing import Any
 
@@ -38,13 +39,16 @@ def _over_time(
 ) -> Chart | None:
     if not band or not history["start"]:
         return None
-    middles = [start + history["step"] / 2 for start in history["start"]]
+    starts, step = history["start"], history["step"]
+    pairs = [count or 0 for count in history["metrics"]["pairs"]["value"]]
+    # The last stretch may have only begun, and its few pairs would draw a cliff where people look first.
+    shown = len(starts) - (pairs[-1] < statistics.median(pairs) / 2)
+    middles = [start + step / 2 for start in starts[:shown]]
     spans = [
-        (began.time / SECOND, middles[-1] + history["step"] if end is None else end / SECOND)
-        for began, end in incidents
+        (began.time / SECOND, starts[-1] + step if end is None else end / SECOND) for began, end in incidents
     ]
-    bounds = {"lower": band["lower"], "upper": band["upper"]} if any(band["upper"]) else {}
-    return _chart(middles, band["value"], x_format={"time": True}, incidents=spans, **bounds, **more)
+    bounds = {"lower": band["lower"][:shown], "upper": band["upper"][:shown]}
+    return _chart(middles, band["value"][:shown], x_format={"time": True}, incidents=spans, **bounds, **more)
 
 
 def metric(history: History, reading: Reading, incidents: Sequence[Incident]) -> Chart | None:

@@ -65,7 +65,7 @@ def test_it_runs_twice_on_one_broker_and_removes_its_topics(tmp_path, real_kafka
             assert series.total("monitor_events_total", result="accepted") > 150_000
             assert all(series.total("monitor_events_total", result=r) == 0 for r in ("duplicate", "conflict"))
             assert process.stop() == 0
-        assert re.search(r"\x1b.*fraud.*precision \d", process.log)
+        assert re.search(r"fraud .*\x1b.*precision \d", process.log)
         used = {dict(labels)["topic"] for name, labels in series if name == "monitor_records_total"}
         assert len(used) == 6
         eventually(lambda used=used: not used & real_kafka.admin.list_topics(timeout=10).topics.keys())

@@ -1,6 +1,7 @@
 """Nothing is empty without its reason, and no figure is shown that would mislead."""
 
 import html
+import json
 import re
 
 import pytest
@@ -106,6 +107,16 @@ def test_the_first_window_shown_is_the_day_unless_it_has_too_little():
         return shown.get("/api/v1/models").json["models"][0]["window"]
 
     assert (chosen(60), chosen(200_000)) == ("24h", "7d")
+
+
+def test_a_stretch_that_has_only_begun_is_not_drawn():
+    sent = [{"id": i, "timestamp": NOW - 3600 + i, "score": 0.9, "label": 1} for i in range(3600)]
+    last = [{"id": "last", "timestamp": NOW, "score": 0.1, "label": 1}]
+    shown = scene(model(), sent + last, sent + last)
+    shown.driver.advance(NOW + 1)
+    assert shown.details("m")["windows"]["1h"]["history"]["metrics"]["recall"]["value"][-1] < 1
+    chart = re.search(r"recall over time\" data-chart='(.*?)'", shown.get("/model?name=m").text)[1]
+    assert set(json.loads(chart)["y"]) == {1}
 
 
 def test_a_large_confusion_matrix_does_not_pass_off_unknown_cells_as_zero():

@@ -93,7 +93,7 @@ function draw(element, size) {
       y: { range: heightRange(chart) },
     },
     axes: [
-      { ...axis, size: 26, space: chart.x.at(-1) - chart.x[0] > 86400 ? 72 : 50, grid: { show: false }, values: chart.x_format.time ? days : ticks(chart.x_format) },
+      { ...axis, size: 26, space: size.width < 500 && chart.x.at(-1) - chart.x[0] < 86400 ? 56 : 72, grid: { show: false }, values: chart.x_format.time ? days : ticks(chart.x_format) },
       { ...axis, size: (_, texts) => 14 + 7 * Math.max(4, ...(texts ?? []).map((text) => text.length)), values: ticks(chart.y_format) },
     ],
     series: [{}, chart.bars ? bars : line, ...(banded ? [edge, edge] : [])],
