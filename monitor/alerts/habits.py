@@ -19,7 +19,7 @@ from monitor.alerts.habits_counts import (
     summarise,
 )
 from monitor.alerts.habits_rejected import ACCEPTED, BLOCK, Rejections
-from monitor.alerts.habits_silence import DAY, FIRST_DAY, HOUR, LEAST, Feed, Silence
+from monitor.alerts.habits_silence import DAY, FIRST_DAY, HOUR, LEAST, LENGTH, START, Feed, Silence
 from monitor.alerts.habits_words import LABELS_MISSING, REJECTED, SILENT, Note
 from monitor.alerts.transition import Status, Transition
 from monitor.changes import Changes
@@ -30,12 +30,13 @@ from monitor.export.series import Samples
 from monitor.state.store import Shelf
 from monitor.times import FOREVER, MINUTE
 
-__all__ = ["HabitWatcher", "summarise"]
+__all__ = ["HabitWatcher", "Summary", "summarise"]
 
 NEVER = FOREVER // MINUTE
 _KINDS = {"prediction": PREDICTIONS, "label": LABELS}
 _ENOUGH = 200  # Events of each kind, to say that none will join.
 _ENOUGH_UNLABELLED = 1000  # Predictions, to say that no label will come.
+_MOST_PAUSES = 500
 _DUE_POSITIVES = 12  # Labels that the predicted positives should have had, at the negatives' rate.
 
 
@@ -165,9 +166,8 @@ class HabitWatcher:
         limit = self._pairs.limit(start, max(before[PAIRS], 1), knows_days=steady and age < DAY)
         # Labels are not missing if there was nothing to label. They come back as long after as usual.
         feed, due = self._predictions, start + limit
-        pauses = feed.gaps[
-            :, feed.gaps[0] + feed.gaps[1] + min(self._wait, 4 * delay) + limit >= start
-        ].T.tolist()
+        gaps = feed.recent[:, : feed.recent[START].searchsorted(due)][:, -_MOST_PAUSES:]
+        pauses = gaps[:, gaps[START] + gaps[LENGTH] + min(self._wait, 4 * delay) + limit >= start].T.tolist()
         for begin, length, alerted in [*pauses, (feed.last, NEVER, feed.firing)]:
             ran_on = begin + delay // 2 <= start + limit // 2
             if ran_on and length >= limit // 2 and (alerted or length >= delay // 4):

@@ -33,9 +33,10 @@ class Feed:
         self.totals: Array = saved.get("totals", np.zeros(0))
         self.gaps: Array = saved.get("gaps", np.zeros((3, 0), np.int64))  # The longest to start in each hour.
         self.firing: bool = saved.get("firing", False)
+        self.recent = self.gaps  # With all that the last run has seen, which may be more than is remembered.
 
     def to_save(self) -> dict[str, Any]:
-        return dict(vars(self))
+        return {name: getattr(self, name) for name in ("first", "last", "totals", "gaps", "firing")}
 
     def usual(self, start: int) -> int:
         """The longest gap seen at this time of day or, if it took over a day, of the week."""
@@ -56,6 +57,7 @@ class Feed:
             return limit
         if age < 3 * HOUR:  # One batch, perhaps of a monthly job.
             return 5 * WEEK
+        age -= int(self.gaps[LENGTH, self.gaps[LENGTH] > FIRST_DAY].sum())  # A weekend shows no night.
         keeps_hours = age < DAY or self.gaps[LENGTH].max(initial=0) >= 3 * HOUR
         if keeps_hours and (start - _FRIDAY_MORNING) % WEEK < 3 * DAY:
             return max(limit, 4 * DAY)
@@ -71,17 +73,19 @@ class Feed:
             self.first = self.last = int(minutes[0])
             self.totals = totals[:, 0]
         starts, ends = np.append(self.last, minutes + 1), np.append(minutes, now)
-        noticed = ends - starts >= _NOTICED
-        for i in noticed.nonzero()[0].tolist():
+        known, passed = self.gaps.copy(), []
+        for i in (ends - starts >= _NOTICED).nonzero()[0].tolist():
             start, end, before = int(starts[i]), int(ends[i]), totals[:, i - 1] if i else self.totals
             if not self.firing and end - start >= LEAST and (due := deadline(start, before)) <= end:
                 self.firing = True
                 yield Silence(start, due, False, self.usual(start), before)
             if i < len(minutes):
                 self._remember(start, end - start)
+                passed.append((start, end - start, self.firing))
                 if self.firing:
                     self.firing = False
                     yield Silence(start, end + 1, True, 0, before)
+        self.recent = np.hstack([known, np.array(passed, np.int64).reshape(-1, 3).T])
         if len(minutes):
             self.last, self.totals = int(starts[-1]), totals[:, -1].copy()
 

@@ -90,9 +90,10 @@ def positives_unlabelled(
         return Note(
             at, LABELS_MISSING, "positives", True, start, "is getting labels for its predicted positives."
         )
+    few = f"only {labelled:,.0f}" if labelled else "none"
     summary = (
         f"has labels for {words.count(others, 'predicted negative')}, "
-        f"but for {f'only {labelled:,.0f}' if labelled else 'none'} of its {positives:,.0f} predicted positives."
+        f"but for {few} of its {positives:,.0f} predicted positives."
     )
     description = (
         "If acting on a prediction hides its truth, as with a blocked payment, its metrics mislead. "

@@ -51,4 +51,6 @@ class Drift(Section):
     @field_validator("watch", mode="before", json_schema_input_type=list[str] | str | None)
     @classmethod
     def _one_name(cls, given: Any) -> Any:
+        if given == []:
+            raise ValueError("lists nothing, so nothing would page. Remove it, or write `drift: false`.")
         return [given] if isinstance(given, str) else given

@@ -1,6 +1,6 @@
 """One signal's normal: what to expect of it, how it scatters, and how it wanders while all is well."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +9,16 @@ from monitor.columns import Array, Columns, length, run_starts
 from monitor.drift.buckets import distinct
 from monitor.drift.profile import Profile, fit_profile
 from monitor.drift.record import SLOTS, STEPS_A_DAY, above, day_and_slot, slot_of
-from monitor.drift.signals import Signal
+from monitor.drift.signals import Kind
 
 LEAST_WANDER = 0.03  # Of the mean size of a loss. Nothing real holds stiller, and nobody wakes for less.
 _BLIP = 0.15  # The same, for a single minute.
 _UNSEEN_CYCLE = 0.07  # The same, within a day, where the baseline is too short to have shown a daily cycle.
 _WANDER_MARGIN = 2.0  # The future wanders more than a short past shows.
 _FEWEST_BLOCKS = 6
+_FEWEST_FOR_PROFILE = 50  # Losses that are not zero.
+_BEYOND = {"outliers": 1, "extremes": 4}  # Times the 99.9th percentile.
+_NEIGHBOURS = 48  # Rows.
 
 # The sums that a stretch of losses is judged by.
 COUNT, WEIGHT, EXCESS, VARIANCE, DOUBT, RAW, EXPECTED, EVENTS = range(SUMS := 8)
@@ -37,15 +40,18 @@ class Baseline:
     variance: Array  # Of one row, by slot.
     unit_variance: float  # Of one unit of weight.
     jump: float  # The size of the single losses that make up the variance; it sets the length of the tail.
+    heft: float  # The sampling weight of the rows that make up the variance.
+    clump: float  # How many neighbouring rows say no more than one would, as errors hours apart may.
     scales: Array  # Logarithms of weights, and
     wander: Array  # the variance of the true level over a stretch of that weight.
+    worth: Array = field(default_factory=lambda: np.zeros((2, 4)))  # An outcome's, by cell.
 
     def sums(self, losses: Columns) -> tuple[Array, Array]:
         """The steps that have losses, and a column of sums for each."""
         starts = run_starts(losses["step"]).nonzero()[0]
         x, d, w = losses["x"], losses.get("d"), losses.get("w")
         raw, weight, slot = x, d, slot_of(losses["time"])
-        if self.kind == "outliers":
+        if self.kind in _BEYOND:
             raw = x = x >= self.high
         elif self.kind in ("size", "signed"):
             x = x.clip(self.low, self.high)
@@ -73,7 +79,11 @@ class Baseline:
         sums[WEIGHT] = sums[EVENTS] if weight is None else total(weight)
         sums[EXPECTED], sums[RAW] = weighted(self.level[slot]), total(x)
         sums[EXCESS] = sums[RAW] - sums[EXPECTED]
-        sums[VARIANCE] = total(variance if w is None else variance * w)
+        # Weights often follow the loss, so a few light rows say no more than any other few.
+        sums[VARIANCE] = np.add.reduceat(variance if n is None else variance * n, starts)
+        if w is not None:  # A row that stands for more than usual brings its own variance.
+            expected = self.level[slot] if weight is None else self.level[slot] * weight
+            sums[VARIANCE] += total((w - self.heft).clip(min=0) * (x - expected) ** 2)
         if raw is not x:  # A ratio's row was shrunk as a whole, so its figure needs no undoing.
             sums[RAW] = total(raw if d is None else x)
         if self.doubt.any():
@@ -91,7 +101,7 @@ class Baseline:
         return sums[VARIANCE] * (1 + weight / self.weight) + weight**2 * wander + sums[DOUBT] ** 2
 
     def evidence(self, sums: Array, minutes: Array | float) -> Array:
-        """Minus the logarithm of the chance of such an excess, by a Poisson tail of the same variance and skew."""
+        """Minus the log of the chance of such an excess, by a Poisson tail of that variance and skew."""
         excess, spread = sums[EXCESS].clip(min=0), self.spread(sums, minutes)
         jump = self.jump * (1 + 1.3 * (spread / sums[VARIANCE] - 1))
         u = np.maximum(excess * jump / spread, 1e-4)
@@ -129,9 +139,9 @@ def _limits(kind: str, table: Columns, is_ratio: bool) -> tuple[float, float]:
     bins, number = distinct(table["bin"])
     rows, weight, total = (np.bincount(number, table[name]) for name in ("rows", "w", "wx"))
     mean = total / weight
-    if kind == "outliers":
+    if kind in _BEYOND:
         beyond = rows.sum() - rows.cumsum()
-        return 0.0, above(int(bins[np.argmax(beyond <= max(0.001 * rows.sum(), 2))]))
+        return 0.0, _BEYOND[kind] * above(int(bins[np.argmax(beyond <= max(0.001 * rows.sum(), 2))]))
     high = above(_cap(bins, rows, weight, mean) + 1)
     low = -above(_cap(-bins[::-1], rows[::-1], weight[::-1], -mean[::-1]) + 1) if kind == "signed" else 0.0
     size = max(abs(low), abs(high))
@@ -159,13 +169,13 @@ class _Held(NamedTuple):
 
 def _hold(table: Columns, kind: str, low: float, high: float, is_ratio: bool) -> _Held:
     mean, q = table["wx"] / table["w"], table["ww"]
-    held = (mean >= high) * 1.0 if kind == "outliers" else mean.clip(low, high)
+    held = (mean >= high) * 1.0 if kind in _BEYOND else mean.clip(low, high)
     if is_ratio:
         s = _shrinking(held, mean)
         return _Held(
             held * table["w"], table["wd"] * s, q, *(table[n] * s**2 for n in ("wwxx", "wwxd", "wwdd"))
         )
-    moved = (held != mean) | (kind == "outliers")
+    moved = (held != mean) | (kind in _BEYOND)
     xx, xd = np.where(moved, held**2 * q, table["wwxx"]), np.where(moved, held * q, table["wwxd"])
     return _Held(held * table["w"], table["w"], q, xx, xd, q)
 
@@ -194,9 +204,9 @@ def _within_hours(table: Columns, held: _Held, variance: float) -> list[tuple[fl
     return _wander(y - level[hour] * w, variance * q, w, _sizes(len(y), 16)) if w.sum() > 0 else []
 
 
-def fit(signal: Signal, cells: Columns, steps: Columns, *, timed: bool = True) -> Baseline | None:
-    """None if there is no weight to judge by. Unless the pairs are `timed`, their order means nothing."""
-    kind, is_ratio = signal.kind, not np.array_equal(cells["w"], cells["wd"])
+def fit(kind: Kind, cells: Columns, steps: Columns, *, timed: bool = True) -> Baseline | None:
+    """None if there is nothing to judge by. Unless the pairs are `timed`, their order means nothing."""
+    is_ratio = not np.array_equal(cells["w"], cells["wd"])
     low, high = _limits(kind, cells, is_ratio)
     held = _hold(cells, kind, low, high, is_ratio)
     weight, rows = float(held.w.sum()), float(cells["rows"].sum())
@@ -208,14 +218,17 @@ def fit(signal: Signal, cells: Columns, steps: Columns, *, timed: bool = True) -
     y, w, q = (np.bincount(cell, column) for column in held[:3])
 
     flat = Profile(np.full(SLOTS, mean), np.zeros(SLOTS))
-    level, doubt = fit_profile(day, slot, y, w, positive=kind != "signed") if timed else flat
+    shaped = timed and cells["rows"][held.y != 0].sum() >= _FEWEST_FOR_PROFILE
+    level, doubt = fit_profile(day, slot, y, w, positive=kind != "signed") if shaped else flat
     # One made-up loss of the worst kind keeps a baseline that has seen none from being sure there are none.
     worst = high if kind in ("size", "signed") else 1.0 if kind != "bounded" else weight / rows
     surprise = (worst - mean * weight / cells["w"].sum()) * cells["w"].sum() / rows
     squares = held.squares(level[slot][cell])
     total = float(squares.sum() + surprise**2)
+    if not 0 < total < np.inf:  # As bad as can be, always.
+        return None
     variance = np.full(SLOTS, total / q.sum())
-    if timed and squares.any():
+    if shaped and squares.any():
         shape = fit_profile(day, slot, np.bincount(cell, squares), q, positive=True).level
         variance *= (shape * q.sum() / squares.sum()).clip(min=0.5)
 
@@ -229,22 +242,30 @@ def fit(signal: Signal, cells: Columns, steps: Columns, *, timed: bool = True) -
         quick = _within_hours(steps, _hold(steps, kind, low, high, is_ratio), total / q.sum())
         found = [(scale, wander + slow) for scale, wander in quick if scale < first / 2] + found
     scales, wander = np.array(found or [(1.0, 0.0)]).T
+    near = scales <= _NEIGHBOURS * weight / rows
+    clump = 1 + float((scales * wander)[near].max(initial=0)) * weight / total
+    # Outliers are too few to show that they come in runs. The errors as a whole show it.
+    if kind == "outliers" and (errors := fit("size", cells, steps, timed=timed)):
+        clump = max(clump, errors.clump)
+        variance, jump = variance * clump, jump * clump
     wander = np.maximum.accumulate(wander[::-1])[::-1]
     return Baseline(
         kind=kind,
         low=low,
         high=high,
         mean=mean,
-        raw_mean=mean if kind == "outliers" else float(cells["wx"].sum() / cells["wd"].sum()),
+        raw_mean=mean if kind in _BEYOND else float(cells["wx"].sum() / cells["wd"].sum()),
         size=size,
         weight=weight,
         rows=rows,
         days=len(np.unique(day)) if timed else 0,
         level=level,
         doubt=doubt,
-        variance=variance,
+        variance=variance * q.sum() / rows,
         unit_variance=total / weight,
         jump=float(jump),
+        heft=total / float(squares @ (cells["w"] / cells["ww"]) + surprise**2 * rows / cells["w"].sum()),
+        clump=clump,
         scales=np.maximum.accumulate(np.log(scales)),
         wander=np.maximum(_WANDER_MARGIN * wander, (LEAST_WANDER * size) ** 2),
     )
@@ -256,5 +277,5 @@ def how_much_worse(baseline: Baseline, cells: Columns) -> float:
     held = _hold(cells, baseline.kind, baseline.low, baseline.high, is_ratio)
     slot = day_and_slot(cells["period"])[1]
     sums = np.zeros(SUMS)
-    sums[WEIGHT], sums[VARIANCE] = held.w.sum(), held.q @ baseline.variance[slot]
+    sums[WEIGHT], sums[VARIANCE] = held.w.sum(), cells["rows"] @ baseline.variance[slot]
     return float((held.y.sum() - held.w @ baseline.level[slot]) / np.sqrt(baseline.spread(sums, np.inf)))

@@ -28,7 +28,7 @@ class Cohorts:
         return {"hours": self.hours.all(), "first": self._first, "now": self._now}
 
     def ripen(self, clock: int) -> dict[str, Columns]:
-        """By feed, the cohorts that have come of age: a row for those reported wrong, and one for the rest."""
+        """By feed, the cohorts that have come of age: a row for those reported wrong, one for the rest."""
         if (now := clock // HOUR) == self._now:
             return {}
         self.hours.take(self._now - max([_WEEK, *(age // HOUR for age in self._ages)]) - 1)
@@ -47,7 +47,7 @@ class Cohorts:
         return feeds
 
     def a_day(self, row: int, time: int) -> float | None:
-        """The predictions a day, over the whole days of the last week or else the whole hours there have been."""
+        """The predictions a day, over the last week's whole days, or else the whole hours so far."""
         now = time // HOUR
         span = min(now - self._first[0] - 1, _WEEK)
         if span < 1:

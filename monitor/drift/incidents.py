@@ -11,6 +11,8 @@ from monitor.drift.record import STEPS_A_DAY
 from monitor.drift.track import Track
 
 _VERSION_BUDGET = 0.1  # Of the whole model's.
+_RELAPSE = (4 * 60, 3 * STEPS_A_DAY)
+_STILL_BAD = 1.5  # Evidence.
 
 
 class _Judged(NamedTuple):
@@ -20,6 +22,10 @@ class _Judged(NamedTuple):
     budget: float
 
 
+def _alert_of(track: Track) -> str:
+    return DRIFT if track.signal.pages else OUTCOME_DRIFT
+
+
 class Incidents:
     def __init__(
         self, learners: list[Learner], budget: float, messages: Messages, saved: dict[str, Any]
@@ -27,6 +33,8 @@ class Incidents:
         self._learners, self._messages = learners, messages
         self._budget = budget / max(sum(each.signal.share for each in learners if each.signal.pages), 1)
         self.open: dict[str, int] = saved.get("open", {})  # Each firing alert's `since`.
+        self._ended: dict[str, int] = saved.get("ended", {})
+        self._holds: dict[str, int] = saved.get("holds", {})  # How long each must be calm to end.
         self.tracks: dict[bytes, dict[str, Track]] = {}  # By version and signal.
         for version, tracks in saved.get("tracks", {WHOLE: {}}).items():
             self.watch(version, tracks)
@@ -35,7 +43,7 @@ class Incidents:
         tracks = {
             v: {key: track.to_save() for key, track in tracks.items()} for v, tracks in self.tracks.items()
         }
-        return {"open": self.open, "tracks": tracks}
+        return {"open": self.open, "ended": self._ended, "holds": self._holds, "tracks": tracks}
 
     def watch(self, version: bytes, saved: dict[str, Any]) -> None:
         self.tracks[version] = {
@@ -60,7 +68,7 @@ class Incidents:
         _, track, baseline, budget = judged
         if not track.trouble:
             return track.next_alarm(baseline, budget, before) if budget else None
-        return track.next_recovery(baseline, before)
+        return track.next_recovery(baseline, before, self._holds.get(_alert_of(track), 0))
 
     def _warning_due(self, track: Track) -> int:
         """An outcome often shows a fault just before quality does, so it waits as long again."""
@@ -90,9 +98,10 @@ class Incidents:
             endings = {}
             for each, trouble in changing:
                 if trouble and each.track.trouble:
-                    alert = DRIFT if each.track.signal.pages else OUTCOME_DRIFT
-                    endings[alert] = self._messages.recovery(each.version, each.track, each.baseline)
-                    self._end_trouble(each.track, trouble.calm_since)
+                    endings[_alert_of(each.track)] = self._messages.recovery(
+                        each.version, each.track, each.baseline
+                    )
+                    self._end_with_followers(each)
             yield from self.settle(now, endings, warn=now in warnings)
 
     def withdraw(self, version: bytes, now: int) -> Iterator[Transition]:
@@ -100,6 +109,18 @@ class Incidents:
             if track.trouble:
                 self._end_trouble(track, now)
         yield from self.settle(now, {DRIFT: self._messages.withdrawal(version)})
+
+    def _end_with_followers(self, leader: _Judged) -> None:
+        """A signal that was slower to show a fault is slower to show the fix. It is not waited for."""
+        trouble = leader.track.trouble
+        assert trouble
+        for version, track, baseline, _ in self._troubled(pages=leader.track.signal.pages):
+            alike = version == leader.version and track.signal.lag == leader.track.signal.lag
+            if alike and track is not leader.track and track.trouble and track.trouble.found >= trouble.found:
+                after = track.since(trouble.calm_since)
+                if after is None or baseline.evidence(after.sums, after.minutes) < _STILL_BAD:
+                    self._end_trouble(track, trouble.calm_since)
+        self._end_trouble(leader.track, trouble.calm_since)
 
     def _end_trouble(self, ended: Track, end: int) -> None:
         """No baseline learns from the trouble, and no slower signal pages for the same predictions again."""
@@ -127,6 +148,7 @@ class Incidents:
         for alert in (DRIFT, OUTCOME_DRIFT):
             troubled = self._troubled(pages=alert == DRIFT)
             if alert in self.open and not troubled:
+                self._ended[alert] = now
                 yield self._messages.resolved(alert, self.open.pop(alert), now, endings.get(alert))
             if alert == OUTCOME_DRIFT:
                 troubled = [
@@ -136,4 +158,7 @@ class Incidents:
                 version, track, *_ = troubled[0]
                 assert track.trouble
                 self.open[alert] = track.trouble.since
+                # A fault that comes back each day is one incident, not one a day.
+                lull = now - self._ended.get(alert, now)
+                self._holds[alert] = lull + STEPS_A_DAY // 2 if _RELAPSE[0] <= lull <= _RELAPSE[1] else 0
                 yield self._messages.firing(alert, now, version, track, self.tracks[version])

@@ -1,9 +1,12 @@
-"""One signal's baseline over time: it is learned, lengthened while all is well, and frozen. It never rolls."""
+"""One signal's baseline: learned, lengthened while all is well, and frozen. It never rolls."""
 
 from typing import NamedTuple
 
+import numpy as np
+
 from monitor.columns import Array, Columns, length, take
 from monitor.drift.baseline import Baseline, fit, how_much_worse
+from monitor.drift.mistakes import worth_by_cell
 from monitor.drift.record import STEPS_A_DAY, Table, cell_of, day_of, tabulate, without
 from monitor.drift.signals import Signal
 from monitor.state.store import Shelf
@@ -39,6 +42,7 @@ class Learner:
         self._need: float = saved.get("need", 0)  # and for this many of the feed's rows.
         self._seen: float = saved.get("seen", 0)
         self._rows: float = saved.get("rows", 0)  # Of losses.
+        self._worth: Array = saved.get("worth", np.zeros((2, 4)))
         self._left_out: list[list[int]] = saved.get("left_out", [])
         self.learned = Baseline(**fields) if (fields := shelf.get("baseline")) else None
         self.reference: Baseline | None = None
@@ -68,7 +72,7 @@ class Learner:
     def save(self) -> None:
         tables = {"cells": self._cells.sizes, "steps": self._steps.sizes, "first_minute": self._first_minute}
         times = {"not_before": self.not_before, "start": self.start, "end": self.end, "due": self._due}
-        counts = {"need": self._need, "seen": self._seen, "rows": self._rows}
+        counts = {"need": self._need, "seen": self._seen, "rows": self._rows, "worth": self._worth}
         self._shelf.put("learner", tables | times | counts | {"left_out": self._left_out, "plan": self._plan})
 
     def _from(self, steps: Array) -> int:
@@ -96,6 +100,7 @@ class Learner:
             return
         self._cells.add(table := tabulate(losses, cell_of(losses)))
         self._rows += float(table["rows"].sum())
+        self._worth = self._worth + worth_by_cell(losses)
         if self._first_minute is None:
             self._first_minute = int(losses["step"][0])
         if early := int(losses["step"].searchsorted(self._first_minute + _BY_MINUTE)):
@@ -124,8 +129,9 @@ class Learner:
         if steps := self._steps.read():
             for start, end in self._left_out:
                 steps = take(steps, (steps["period"] < start) | (steps["period"] > end))
-        if (baseline := fit(self.signal, cells, steps)) is None:
+        if (baseline := fit(self.signal.kind, cells, steps)) is None:
             return False
+        baseline.worth = self._worth
         self.learned, self.end, self._due = baseline, now, now + WEEK
         self._shelf.put("baseline", baseline)
         return True

@@ -5,6 +5,7 @@ Losses are columns in order of `step`, and the figure is sum(w·x) / sum(w·d), 
   time   when its prediction was made, which says what to expect of it
   x      the loss
   d, w   the denominator and the sampling weight; 1 if absent
+  cell   for an outcome, its cell of the confusion matrix
   n      how many such rows there are; 1 if absent
 """
 
@@ -13,8 +14,9 @@ from collections.abc import Callable
 import numpy as np
 
 from monitor.columns import Array, Columns, length, take
-from monitor.config.model import Outcome
+from monitor.config.model import Outcome, Task
 from monitor.drift.buckets import distinct
+from monitor.drift.mistakes import cells
 
 Losses = Callable[[Columns], Columns]
 OUTCOME_PARTS = {"per_prediction": ("value",), "ratio": ("value", "per"), "gain": ("value", "without_model")}
@@ -26,6 +28,8 @@ def losses(rows: Columns, x: Array, d: Array | None = None, where: Array | None 
     found = {"step": rows["step"], "time": rows["time"], "x": x}
     if "weight" in rows:
         found["w"] = rows["weight"]
+    if "cell" in rows:
+        found["cell"] = rows["cell"]
     if d is not None:
         found["d"] = d
     for name in ("x", "d"):
@@ -92,11 +96,13 @@ def squared_log_error(rows: Columns) -> Columns:
     return losses(rows, (np.log1p(rows["prediction"]) - np.log1p(rows["label"])) ** 2, where=defined)
 
 
-def shortfall(outcome: Outcome, figure: str, rows: Columns) -> Columns:
+def shortfall(outcome: Outcome, figure: str, task: Task, rows: Columns) -> Columns:
     if any(f"{part}:{outcome.name}" not in rows for part in OUTCOME_PARTS[figure]):
         return {}
     x, *other = (rows[f"{part}:{outcome.name}"] for part in OUTCOME_PARTS[figure])
     x = x - other[0] if figure == "gain" else x
+    if task != "regression" and figure != "ratio" and "label" in rows:
+        rows = rows | {"cell": cells(rows, task == "binary")}
     return losses(rows, -x if outcome.better == "higher" else x, other[0] if figure == "ratio" else None)
 
 

@@ -8,6 +8,7 @@ from monitor.config.model import Model
 from monitor.drift.baseline import COUNT, EVENTS, EXPECTED, RAW, WEIGHT, Baseline
 from monitor.drift.cohorts import OBSERVED, PREDICTIONS, Cohorts
 from monitor.drift.learner import Learner
+from monitor.drift.mistakes import cost_of
 from monitor.drift.record import STEPS_A_DAY
 from monitor.drift.signals import Signal
 from monitor.drift.track import Stretch, Track
@@ -59,6 +60,11 @@ class _Reading(NamedTuple):
         return f"{self.state()}, {'down' if value < usual else 'up'} from {self.signal.text(usual)}{habit}"
 
 
+def _about(step: int, now: int) -> str:
+    """No more exactly than it can be known."""
+    return words.moment((step - step % 10 * (now - step >= 60)) * MINUTE, now * MINUTE)
+
+
 class Messages:
     def __init__(self, model: Model, learners: list[Learner], cohorts: Cohorts, versions: Versions) -> None:
         self._model, self._learners, self._cohorts, self._versions = model, learners, cohorts, versions
@@ -100,14 +106,17 @@ class Messages:
                 f"{words.amount(words.rounded(c), unit)} a day in {n}" for n, (c, unit) in costs.items()
             )
             sentences.append(f"It costs about {' and '.join(listed)}.")
+        elif any(reading.signal.outcome for reading in readings):
+            sentences.append("No cost shows in its outcomes so far.")
         others = [
             r for r in readings if r is not main and not r.signal.outcome and r.signal.feed == signal.feed
         ]
         sentences += [f"It also {r.change()}." for r in others if r.evidence > _PLAIN][:2]
         if alert == OUTCOME_DRIFT:
             sentences.append("No drop in quality has shown, so look at prices and the mix of traffic.")
-        when = words.moment((since - signal.lag) * MINUTE, now * MINUTE)
-        summary = f"{self._subject(version)} {main.change()}, {'among those made ' * (signal.lag >= 60)}since about {when}."
+        when = _about(since - signal.lag, now)
+        made = "among those made " if signal.lag >= 60 else ""
+        summary = f"{self._subject(version)} {main.change()}, {made}since about {when}."
         description = " ".join(sentences)
         return Transition(
             now * MINUTE,
@@ -124,14 +133,19 @@ class Messages:
     def _costs(self, readings: list[_Reading], now: int, share: float) -> dict[str, tuple[float, str]]:
         """By outcome: what a day of the usual traffic loses, and in what unit."""
         costs, labels = {}, self._model.labels
+        rises = {r.signal.name: r.loss - r.usual for r in readings if r.signal.kind == "rate"}
         for reading in readings:
-            signal, _, (_, minutes, sums) = reading
-            if signal.outcome and reading.loss > reading.usual and reading.evidence > _LIKELY:
+            signal, baseline, (_, minutes, sums) = reading
+            if not signal.outcome:
+                continue
+            each = cost_of(rises, baseline.worth) if reading.evidence < _PLAIN else None
+            if each is None and reading.loss > reading.usual and reading.evidence > _LIKELY:
+                each = (reading.loss - reading.usual) * sums[WEIGHT] / sums[EVENTS]
+            if each is not None:
                 partly_seen = signal.feed == "pairs" and labels.observed_when and not labels.weight
                 volume = self._cohorts.a_day(OBSERVED if partly_seen else PREDICTIONS, now * MINUTE)
-                days = sums[EVENTS] / (volume * share) if volume else minutes / STEPS_A_DAY
-                cost = (reading.loss - reading.usual) * sums[WEIGHT] / days
-                costs[signal.outcome.name] = float(cost), signal.outcome.unit
+                volume = volume * share if volume else sums[EVENTS] * STEPS_A_DAY / minutes
+                costs[signal.outcome.name] = float(each * volume), signal.outcome.unit
         return costs
 
     def recovery(self, version: bytes, track: Track, baseline: Baseline) -> str:
@@ -145,7 +159,7 @@ class Messages:
 
     def resolved(self, alert: str, since: int, now: int, summary: str | None) -> Transition:
         name = self._model.name
-        description = f"It began about {words.moment(since * MINUTE, now * MINUTE)}."
+        description = f"It began about {_about(since, now)}."
         summary = summary or f"{name}: {alert} has ended, because what it was judged by has changed."
         return Transition(
             now * MINUTE, name, alert, "resolved", SEVERITY[alert], summary, description, {}, since * MINUTE

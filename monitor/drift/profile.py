@@ -50,7 +50,7 @@ class _Fit:
         score = basis.T @ ((self.slot_y - self.level * self.slot_w) * (weight > 0))
         gram = basis.T @ (basis * weight[:, None]) + 1e-9 * weight.sum() * np.eye(len(score))
         fitted = np.linalg.solve(gram, score)
-        freedom = int(min(len(score), np.count_nonzero(weight @ np.abs(basis) > 0)))
+        freedom = int(np.count_nonzero(weight @ np.abs(basis) > 0))
         return basis @ fitted, float(score @ fitted), max(freedom, 1)
 
     def noise(self, level: Array, by_day: bool, freedom: int) -> float:
@@ -69,7 +69,7 @@ class _Fit:
             return
         # An hour far worse than those around it may hide a still worse quarter of an hour.
         rise = hourly - np.median(hourly[_NEIGHBOURS], 1)
-        spike = ((rise > 0.3 * abs(self.mean)) & (rise**2 * hour_w > 14 * noise))[_HOUR]
+        spike: Array = ((rise > 0.3 * abs(self.mean)) & (rise**2 * hour_w > 14 * noise))[_HOUR]
         weight = self.slot_w * ~spike
         if spike.any() and weight.sum() > 0:
             self.level[:] = self.slot_y[~spike].sum() / weight.sum()

@@ -33,7 +33,7 @@ def above(bin_: int) -> float:
 
 
 def cell_of(losses: Columns) -> Array:
-    """A cell is the pairs of one day whose predictions were made in one hour of the week. Cells are in order."""
+    """A cell is one day's pairs whose predictions were made in one hour of the week. Cells are in order."""
     day = losses["step"] // STEPS_A_DAY
     return day * SLOTS + slot_of(losses["time"] - (day + 1) * DAY)
 
@@ -48,7 +48,8 @@ def tabulate(losses: Columns, period: Array) -> Columns:
     x, d, w = losses["x"].astype(np.float64, copy=False), losses.get("d"), losses.get("w")
     n = losses.get("n")
     table, group = _groups(period, bin_of(losses["x"]))
-    factors, sums = {"x": x, "d": d, "w": w}, {"": np.bincount(group, n).astype(np.float64)}
+    factors = {"x": x, "d": d, "w": w}
+    sums: Columns = {"": np.bincount(group, n).astype(np.float64)}
     for name in ("", "w", "wx", "wd", "ww", "wwxx", "wwxd", "wwdd"):
         given = "".join(letter for letter in name if factors[letter] is not None)
         if given not in sums:

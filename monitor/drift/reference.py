@@ -10,6 +10,7 @@ from monitor.config.identity import column_meanings
 from monitor.config.model import Model
 from monitor.config.root import Limits
 from monitor.drift.baseline import Baseline, fit
+from monitor.drift.mistakes import worth_by_cell
 from monitor.drift.pending import in_order
 from monitor.drift.record import tabulate
 from monitor.drift.signals import Signal, settings
@@ -31,10 +32,13 @@ _TOPIC, _CONSTANT = "1000000000", ((Origin.TOPIC,),)
 
 
 def read_reference(model: Model) -> Batch:
-    """Predictions and labels, row by row. The columns are named as in the events, or flat. Raises MonitorError."""
+    """Predictions and labels, row by row, from columns named as in the events or flat.
+
+    Raises MonitorError.
+    """
     path = settings(model).reference
     assert path is not None
-    plain = {"envelope": None, "root": None, "where": {}}
+    plain: dict[str, object] = {"envelope": None, "root": None, "where": {}}
     flat = model.model_copy(
         update={
             "predictions": model.predictions.model_copy(update=plain | {"fields": {}}),
@@ -100,12 +104,11 @@ def reference_baselines(model: Model, signals: list[Signal]) -> dict[str, Baseli
     """By signal, where the file has enough. Raises MonitorError if nothing that pages is among them."""
     pairs, found = _pairs(model), {}
     for signal in signals if length(pairs) else ():
-        if signal.feed in ("pairs", "predictions"):
-            with np.errstate(all="ignore"):
-                losses = Track(signal).losses(pairs)
-                if length(losses) >= signal.fewest:
-                    if baseline := fit(signal, tabulate(losses, losses["step"]), {}, timed=False):
-                        found[signal.key] = baseline
+        with np.errstate(all="ignore"):
+            losses = Track(signal).losses(pairs) if signal.feed in ("pairs", "predictions") else {}
+            enough = length(losses) >= signal.fewest
+            if enough and (baseline := fit(signal.kind, tabulate(losses, losses["step"]), {}, timed=False)):
+                found[signal.key] = replace(baseline, worth=worth_by_cell(losses))
     if not any(signal.pages and signal.key in found for signal in signals):
         problem = f"its {length(pairs):,} rows are too few for a baseline, or lack what is watched"
         raise MonitorError(

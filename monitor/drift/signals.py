@@ -24,6 +24,7 @@ Kind = Literal[
     "bounded",  # A row is a block of pairs, and its loss cannot run away.
     "size",  # Not negative, and capped.
     "outliers",  # A size, of which only the share beyond a high quantile counts.
+    "extremes",  # The same, so far beyond that even one run of them is no chance.
     "signed",  # Capped on both sides.
 ]
 REPORT_AGES = (DAY, 3 * DAY, 10 * DAY, 30 * DAY)
@@ -79,13 +80,15 @@ def _size(name: str, loss: losses.Losses, phrase: str, **more: object) -> Signal
     return replace(Signal(name, "size", loss, phrase), **more)  # type: ignore[arg-type]
 
 
+_TAILS: dict[str, Kind] = {"large_errors": "outliers", "huge_errors": "extremes"}
 # fmt: off
 _SIGNALS = {signal.name: signal for signal in (
     _rate("accuracy", "is right on {} of predictions", None, 0, "labelled prediction", True),
     _rate("recall", "catches {} of positives", "label", 1, "actual positive", True),
     _rate("false_positive_rate", "flags {} of negatives", "label", 0, "actual negative", False),
     _rate("precision", "is right on {} of what it flags", "prediction", 1, "predicted positive", True),
-    _rate("false_omission_rate", "is wrong on {} of what it passes", "prediction", 0, "predicted negative", False),
+    _rate("false_omission_rate", "is wrong on {} of what it passes", "prediction", 0, "predicted negative",
+          False),
     Signal("f1", "bounded", losses.f1_shortfall, "has an F1 of {}", _complement, words.share,
            counted="actual or predicted positive"),
     Signal("auroc", "bounded", losses.misranked, "ranks with an AUROC of {}", _complement,
@@ -100,8 +103,8 @@ _SIGNALS = {signal.name: signal for signal in (
     _size("mape", losses.percentage_error, "is off by {} on average", text=words.share),
     _size("smape", losses.symmetric_error, "has a symmetric error of {}", text=words.share),
     _size("wape", losses.error_by_size, "is off by {} of the total", text=words.share),
-    Signal("large_errors", "outliers", losses.absolute_error, "is off by {limit} or more on {} of predictions",
-           text=words.share, share=0.5, metric="mae"),
+    *(Signal(name, kind, losses.absolute_error, "is off by {limit} or more on {} of predictions",
+             text=words.share, share=0.25, metric="mae") for name, kind in _TAILS.items()),
 )}
 # fmt: on
 _MAIN = {
@@ -116,9 +119,9 @@ def _through(metric: str, model: Model) -> tuple[str, ...]:
     """The signals that watch a metric. One that is no mean of losses is watched through what moves it."""
     by_class = ("recall", "false_positive_rate") if model.task == "binary" else ("class_recall",)
     if metric in ("mae", "nmae"):
-        return ("mae", "large_errors") if model.task == "regression" else ("accuracy",)
+        return ("mae", *_TAILS) if model.task == "regression" else ("accuracy",)
     if metric in ("mse", "rmse", "nmse", "r2", "error_variance"):
-        return "rmse", "large_errors"
+        return "rmse", *_TAILS
     if metric in ("balanced_accuracy", "macro_recall"):
         return by_class
     if metric in ("mcc", "kappa", "macro_precision", "macro_f1"):
@@ -130,11 +133,6 @@ def _through(metric: str, model: Model) -> tuple[str, ...]:
         "calibration_error": "brier",
     }
     return ("accuracy",) if metric.startswith("weighted_") else (others.get(metric, metric),)
-
-
-def _is_seen(metric: str, model: Model) -> bool:
-    labels = model.labels
-    return not labels.observed_when or bool(labels.weight) or METRICS[metric].needs != "every label"
 
 
 def settings(model: Model) -> Drift:
@@ -152,7 +150,7 @@ def check_watch(model: Model) -> None:
             problem = f"{name} is not a measure of quality. Put a limit on it under `alerts`."
         elif name not in metrics:
             problem = f"the model has no metric or outcome {name!r}. {suggest(name, metrics + outcomes)}"
-        elif not _is_seen(name, model):
+        elif not METRICS[name].is_seen(model):
             fix = "Watch false_omission_rate, precision or an outcome, or give `labels.weight`."
             problem = f"{name} is withheld under `labels.observed_when`. {fix}"
         else:
@@ -165,7 +163,7 @@ def signals_of(model: Model) -> list[Signal]:
     if watch is not None:
         metrics = [name for name in watch if all(outcome.name != name for outcome in model.outcomes)]
     else:
-        metrics = [name for name in _MAIN[model.task] if _is_seen(name, model)]
+        metrics = [name for name in _MAIN[model.task] if METRICS[name].is_seen(model)]
         metrics = metrics or ["false_omission_rate"] * (model.task == "binary")
     names = dict.fromkeys(name for metric in metrics for name in _through(metric, model))
     signals = [replace(_SIGNALS[name], lag=_lag(model)) for name in names]
@@ -198,7 +196,7 @@ def _reported_misses(model: Model) -> Iterator[Signal]:
             counted="prediction",
             share=1 / len(ages),
             metric="accuracy"
-            if _is_seen("accuracy", model) or model.task != "binary"
+            if METRICS["accuracy"].is_seen(model) or model.task != "binary"
             else "false_omission_rate",
         )
 
@@ -222,7 +220,7 @@ def _outcomes(model: Model, watch: list[str]) -> Iterator[Signal]:
             yield Signal(
                 figure,
                 "signed",
-                partial(losses.shortfall, outcome, figure),
+                partial(losses.shortfall, outcome, figure, model.task),
                 f"{phrases[figure]} in {{outcome}}",
                 _negative if figure == "gain" or outcome.better == "higher" else _same,
                 words.number if figure == "ratio" else partial(words.amount, unit=outcome.unit),

@@ -48,8 +48,10 @@ def _worth(model: Model, events: Columns) -> Columns:
 
 def narrow_pairs(model: Model, pairs: Columns) -> Columns:
     """Each pair with its first label, so that fresh pairs are compared with pairs that were as fresh."""
-    kept = {name: pairs[name] for name in ("at", "time", "prediction", "label", "score") if name in pairs}
-    kept |= _worth(model, pairs) | {"key": pairs.get("key", pairs["time"].view(np.uint64))}
+    kept: Columns = {
+        name: pairs[name] for name in ("key", "at", "time", "prediction", "label", "score") if name in pairs
+    }
+    kept |= _worth(model, pairs)
     wanted = pairs["primary"] & (pairs["known"] == pairs["at"])
     if model.task != "regression":
         dtype = np.int8 if model.task == "binary" else np.int16

@@ -20,6 +20,8 @@ _STEPS_AT_ONCE = 2048
 _MONTH = 30 * STEPS_A_DAY
 _MARGIN = 1.0  # Calibrated by benchmarks/drift: windows overlap, and baselines are estimates.
 _RECOVERED = 8.0  # The log likelihood ratio, of the baseline against the trouble, that ends it.
+_SETBACK = 12.0
+_CALM_RUNS, _CALM_PAIRS = 40, 72  # The least that a recovery is judged on.
 
 
 @dataclass
@@ -28,9 +30,11 @@ class Trouble:
     found: int
     onset: Array  # The running sums at `since`.
     excess: float  # For each unit of weight, when it was found.
+    weight: float
     variance: float  # Of a unit of weight, with the wander of a stretch that is long enough to judge.
     calm_since: int
     calm: float = 0.0  # The CUSUM of recovery.
+    peak: float = 0.0
 
 
 class Stretch(NamedTuple):
@@ -127,27 +131,38 @@ class Track:
                 return int(times[last[over].min()])
         return None
 
-    def _calm(self, baseline: Baseline, count: int) -> tuple[Array, Array]:
-        """After each of the next steps: the CUSUM of recovery, and when it last stood at zero."""
-        assert (trouble := self.trouble)
+    def _calm(self, baseline: Baseline, count: int) -> tuple[Array, Array, Array]:
+        """After each of the next steps: the CUSUM of recovery, its peak, and when it last had a setback."""
+        trouble = self.trouble
+        assert trouble
         sums, ends = self.sums[:, :count], self.steps[:count] + 1
         so_far = (self._totals[:, -1] - trouble.onset)[:, None] + sums.cumsum(1)
-        shift = np.maximum(so_far[EXCESS] / so_far[WEIGHT].clip(min=1e-300), trouble.excess / 2)
+        # What set off the alarm was in part bad luck, and overstates the fault.
+        shift = (so_far[EXCESS] - trouble.excess * trouble.weight / 2) / so_far[WEIGHT].clip(min=1e-300)
+        shift = np.maximum(shift, trouble.excess / 4)
         # Half mended is not mended: test against less than the whole drop, where that does not take long.
-        hourly = baseline.weight / max(baseline.days * 24, 1) if baseline.days else np.inf
+        hourly = 60 * trouble.weight / max(trouble.found - trouble.since, 1)
         plain = np.sqrt(2 * _RECOVERED * baseline.unit_variance / hourly + 16 * baseline.wander[-1])
-        shift = np.minimum(shift, np.maximum(shift / 4, plain))
+        shift = np.minimum(shift, np.maximum(shift / 8, plain))
+        shift = np.maximum(shift, 3 * baseline.blur * baseline.size)  # Less than that is no fault.
         variance = trouble.variance + baseline.jump * shift / 2
         walk = trouble.calm + (shift * (shift / 2 * sums[WEIGHT] - sums[EXCESS]) / variance).cumsum()
         calm = walk - np.minimum.accumulate(walk.clip(max=0))
-        return calm, np.maximum.accumulate(np.where(calm > 0, trouble.calm_since, ends))
+        # Complex numbers order by both parts, which gives the peak since the last zero.
+        zeros = (calm == 0).cumsum()
+        peak = np.maximum.accumulate(zeros + 1j * np.maximum(calm, trouble.peak * (zeros == 0))).imag
+        steady = (calm > 0) & (peak - calm < _SETBACK)
+        return calm, peak, np.maximum.accumulate(np.where(steady, trouble.calm_since, ends))
 
-    def next_recovery(self, baseline: Baseline, before: int) -> int | None:
+    def next_recovery(self, baseline: Baseline, before: int, least: int) -> int | None:
         assert self.trouble
         if not (count := int(self.steps.searchsorted(before))):
             return None
-        (calm, since), ends = self._calm(baseline, count), self.steps[:count] + 1
-        hold = ((since - self.trouble.since) / 12).clip(5, 7 * STEPS_A_DAY)  # A long incident has lulls.
+        (calm, _, since), ends = self._calm(baseline, count), self.steps[:count] + 1
+        # A long incident has lulls, and so have errors that come in runs.
+        rows = max(_CALM_RUNS * (baseline.clump - 1), _CALM_PAIRS / (self.signal.block or 1))
+        runs = max(rows * baseline.days * STEPS_A_DAY / baseline.rows, least)
+        hold = np.maximum((since - self.trouble.since) / 16, runs).clip(5, 14 * STEPS_A_DAY)
         over = (calm > _RECOVERED) & (ends - since >= hold)
         return int(ends[over.argmax()]) if over.any() else None
 
@@ -156,8 +171,9 @@ class Track:
         if not (count := int(self.steps.searchsorted(before))):
             return
         if self.trouble:
-            calm, since = self._calm(baseline, count)
-            self.trouble.calm, self.trouble.calm_since = float(calm[-1]), int(since[-1])
+            calm, peak, since = self._calm(baseline, count)
+            self.trouble.calm, self.trouble.peak = float(calm[-1]), float(peak[-1])
+            self.trouble.calm_since = int(since[-1])
         marks, times, totals = self._extended(count)
         # A mark is needed for as long as the longest window that can start on it.
         kept = (
@@ -181,6 +197,7 @@ class Track:
             found=now,
             onset=self._totals[:, best].copy(),
             excess=float(found[EXCESS] / weight),
+            weight=float(weight),
             variance=float(found[VARIANCE] / weight * dispersion),
             calm_since=now,
         )

@@ -1,4 +1,4 @@
-"""Which versions are watched on their own: those that the baseline has not seen, for as long as they serve."""
+"""Which versions are watched on their own: those that the baseline has not seen, while they serve."""
 
 from dataclasses import dataclass
 from typing import Any
