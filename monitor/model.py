@@ -15,7 +15,7 @@ from monitor.events.batch import Batch, Rejection
 from monitor.events.formula import ModelFormulas
 from monitor.export.details import Details
 from monitor.export.series import Family
-from monitor.export.snapshot import Snapshot
+from monitor.export.snapshot import Breakdown, Snapshot
 from monitor.insight.insight import Insight
 from monitor.join.classes import Classes
 from monitor.join.intake import Intake, Levels
@@ -23,6 +23,7 @@ from monitor.join.join import Interval
 from monitor.metrics.gauges import Gauges
 from monitor.metrics.measures import Measures
 from monitor.metrics.registry import main_metric
+from monitor.metrics.segment_gauges import segment_samples
 from monitor.metrics.view import Facts
 from monitor.state.store import Shelf
 from monitor.times import FOREVER, MINUTE
@@ -79,6 +80,8 @@ class ModelPipeline:
         self._version = 0  # Grows with whatever changes a snapshot, apart from the windows and the clock.
         self._snapshot: tuple[object, Snapshot] | None = None
         self._saved: object = None
+        self.owes_breakdown = False
+        self.patience = 0  # Rows that may wait to be summed together, until a snapshot or a save.
 
     @property
     def firing(self) -> dict[str, Transition]:
@@ -131,6 +134,7 @@ class ModelPipeline:
     def _move_windows(self, start: int, clock: int, waiting: list[Transition]) -> list[Transition]:
         """Stops wherever a baseline grows, so that what follows is judged against it."""
         done: list[Transition] = []
+        drifting = "ModelDrift" in self.firing
         while True:
             stop = min(clock, max(start + 1, min(self.windows.due(), self.insight.features.due())))
             reached = [transition for transition in waiting if transition.time <= stop or stop == clock]
@@ -140,8 +144,12 @@ class ModelPipeline:
                 reached += threshold.look_back(start, stop)
             reached.sort(key=lambda transition: (transition.alert in BUILT_IN, transition.time))
             done += [*reached[:-_MOST_EXPLAINED], *map(self.insight.explain, reached[-_MOST_EXPLAINED:])]
-            self.windows.advance(stop)
-            self.insight.advance(stop)
+            states = [transition.state for transition in reached if transition.alert == "ModelDrift"]
+            for baseline in self.windows.baselines if drifting or states else ():
+                baseline.taint()
+            drifting = states[-1] == "firing" if states else drifting
+            self.windows.advance(stop, 0 if self._thresholds else self.patience)
+            self.insight.advance(stop, self.patience)
             if (start := stop) == clock:
                 return done
 
@@ -156,23 +164,32 @@ class ModelPipeline:
         versions = self._version, self.windows.version, self.insight.features.version
         return versions, self._levels(), self.clock and self.clock // MINUTE
 
-    def snapshot(self, stale: bool = False) -> Snapshot:
+    def snapshot(self, stale: bool = False, brief: bool = False) -> Snapshot:
+        """A `brief` one costs a fraction, as it keeps the last breakdown, and sets `owes_breakdown`."""
         if not stale:
             self.windows.flush()
+        if not (stale or brief):
             self.insight.flush()
         moment = self._moment(), stale, [threshold.evaluable for threshold in self._thresholds]
-        if self._snapshot is None or self._snapshot[0] != moment:
-            samples = [*self._intake.samples(self._levels()), *self.roster.samples(self._statuses())]
-            samples.append(
-                INFO.of([((self.config.task, main_metric(self.config).name, self.config.main_window), 1)])
-            )
-            for watcher in self._watchers:
-                samples += watcher.samples()
-            if not stale and self.clock is not None:
-                gauges = Gauges(self.measures, self.windows, self.clock)
-                samples += [*gauges.samples(), *self.insight.samples(gauges)]
-            firing = tuple(self.firing.values())
-            self._snapshot = moment, Snapshot(self.config, self.clock, tuple(samples), firing, stale)
+        if self._snapshot and self._snapshot[0] == moment and (brief or not self.owes_breakdown):
+            return self._snapshot[1]
+        info = self.config.task, main_metric(self.config).name, self.config.main_window
+        samples = [INFO.of([(info, 1)]), *self._intake.samples(self._levels())]
+        samples += self.roster.samples(self._statuses())
+        for watcher in self._watchers:
+            samples += watcher.samples()
+        breakdown, self.owes_breakdown = Breakdown(), False
+        if not stale and self.clock is not None:
+            gauges = Gauges(self.measures, self.windows, self.clock)
+            samples += gauges.samples()
+            if brief:
+                breakdown = self._snapshot[1].breakdown if self._snapshot else breakdown
+                self.owes_breakdown = True
+            else:
+                by_segment = segment_samples(self.measures, self.windows, self.clock)
+                breakdown = Breakdown((*by_segment, *self.insight.samples(gauges)))
+        firing = tuple(self.firing.values())
+        self._snapshot = moment, Snapshot(self.config, self.clock, tuple(samples), firing, stale, breakdown)
         return self._snapshot[1]
 
     def details(self) -> Details:

@@ -9,6 +9,8 @@ from monitor.config.root import Config, Limits
 from monitor.model import ModelPipeline
 from monitor.state.store import Shelf, Store
 
+_ROWS, _ROWS_A_MODEL = 1_000_000, 400_000  # That may wait in memory to be summed.
+
 
 class Pipeline:
     def __init__(
@@ -37,6 +39,8 @@ class Pipeline:
                     model, config.limits, self._shelf.shelf(model.name)
                 )
                 self._retired += new.roster.retired
+        for each in self.models.values():
+            each.patience = min(_ROWS_A_MODEL, _ROWS // len(self.models))
         for name in set(self._shelf.get("names") or ()) - self.models.keys():
             saved = self._shelf.shelf(name).get("model") or {}
             roster = Roster(saved.get("firing"))

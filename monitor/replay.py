@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from monitor.alerts.transition import Transition
+from monitor.columns import length
 from monitor.config.root import Config
 from monitor.export.details import Details
 from monitor.export.snapshot import Snapshot
 from monitor.pipeline import Pipeline
 from monitor.sources.files import read_in_time_order
 from monitor.state.store import Store
+
+_UNSAVED = 2_000_000  # Events whose sums may stay in memory.
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,8 @@ def replay(
     transitions: list[Transition] = []
     notes: list[str] = []
     with Store() as store:
-        models, end = Pipeline(config, store).models, at
+        pipeline, end, unsaved = Pipeline(config, store), at, 0
+        models = pipeline.models
         for piece in read_in_time_order(config, list(inputs), at, progress):
             end = piece.end
             notes += piece.notes
@@ -41,6 +45,10 @@ def replay(
                 if name in piece.batches:
                     model.ingest(piece.batches[name])
                 transitions += model.advance(end, passing=True)
+            unsaved += sum(length(b.predictions) + length(b.labels) for b in piece.batches.values())
+            if unsaved > _UNSAVED:
+                pipeline.save()
+                unsaved = 0
         if (now := end if at is None else at) is not None:
             for model in models.values():
                 transitions += model.advance(now)

@@ -54,7 +54,7 @@ def read_document(path: Path) -> Any:
         raise ConfigError(f"{path}: {error.strerror}. Check the path given to --config.") from error
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        fix = "Use plain spaces (no tabs or non-breaking ones), give each key once, and quote text that holds [ ] { } : or #."
+        fix = "Use plain spaces, not tabs or non-breaking ones; give each key once; quote [ ] { } : and #."
         raise ConfigError(f"{path}: line {line}: {error.problem}. {fix}") from error
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         problem = str(error).partition("\n")[0]

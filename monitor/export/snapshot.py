@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -13,17 +13,25 @@ from monitor.times import iso
 
 
 @dataclass(frozen=True, eq=False)
+class Breakdown:
+    """The series that cost most to make: segments, intervals, estimates and features."""
+
+    samples: tuple[Samples, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
 class Snapshot:
     model: Model
     clock: int | None
     samples: tuple[Samples, ...]
     firing: tuple[Transition, ...]
     stale: bool = False  # The clock is too far behind for the window gauges to be shown.
+    breakdown: Breakdown = field(default_factory=Breakdown)  # Under load, several snapshots share one.
 
     @cached_property
     def _by_family(self) -> dict[str, list[Samples]]:
         found = defaultdict(list)
-        for samples in self.samples:
+        for samples in (*self.samples, *self.breakdown.samples):
             found[samples.family.name].append(samples)
         return found
 

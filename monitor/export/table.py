@@ -18,7 +18,7 @@ from monitor.replay import Replayed
 from monitor.times import iso, to_datetime
 
 _FIGURES = {
-    "": "in all",
+    "": "total",
     "_per_day": "a day",
     "_projected_per_day": "a day, projected",
     "_ratio": "ratio",

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from monitor.export.series import Family, Labels
-from monitor.export.snapshot import Snapshot
+from monitor.export.snapshot import Breakdown, Snapshot
 
 WITHHELD = Family(
     "monitor_series_withheld",
@@ -28,7 +28,7 @@ class _Written(NamedTuple):
     segments: int
 
 
-_written: WeakKeyDictionary[Snapshot, _Written] = WeakKeyDictionary()
+_written: WeakKeyDictionary[Snapshot | Breakdown, _Written] = WeakKeyDictionary()
 
 
 @lru_cache(maxsize=1 << 16)
@@ -40,12 +40,12 @@ def _is_segment(family: Family) -> bool:
     return "segment" in family.labels
 
 
-def _write(snapshot: Snapshot) -> _Written:
-    if snapshot not in _written:
-        model = _labels((("model", snapshot.model.name),))[1:]
+def _write(name: str, sheet: Snapshot | Breakdown) -> _Written:
+    if sheet not in _written:
+        model = _labels((("model", name),))[1:]
         lines: defaultdict[Family, list[str]] = defaultdict(list)
         texts = {}
-        for samples in snapshot.samples:
+        for samples in sheet.samples:
             if id(samples.labels) not in texts:  # Many families share one list of labels.
                 texts[id(samples.labels)] = [*map(_labels, samples.labels)]
             head = f"{samples.family.name}{{{model}"
@@ -55,13 +55,18 @@ def _write(snapshot: Snapshot) -> _Written:
         written = {
             family: "".join(rows).encode(errors="backslashreplace") for family, rows in lines.items() if rows
         }
-        _written[snapshot] = _Written(written, sum(map(len, lines.values())) - segments, segments)
-    return _written[snapshot]
+        _written[sheet] = _Written(written, sum(map(len, lines.values())) - segments, segments)
+    return _written[sheet]
+
+
+def _both(snapshot: Snapshot) -> _Written:
+    own, more = (_write(snapshot.model.name, sheet) for sheet in (snapshot, snapshot.breakdown))
+    return _Written(own.lines | more.lines, own.totals + more.totals, own.segments + more.segments)
 
 
 def render(snapshots: Iterable[Snapshot], series_limit: int) -> bytes:
     """Past the limit, the models with the most segment series lose them. No model loses its totals."""
-    models = {snapshot.model.name: _write(snapshot) for snapshot in snapshots}
+    models = {snapshot.model.name: _both(snapshot) for snapshot in snapshots}
     room, withheld = series_limit - sum(written.totals + 1 for written in models.values()), {}
     for name in sorted(models, key=lambda name: models[name].segments):
         room -= models[name].segments

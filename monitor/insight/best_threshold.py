@@ -120,9 +120,7 @@ def sentence(advice: Advice, worth: Worth, days: float) -> str:
 
 def samples(gauges: Gauges) -> Iterator[Samples]:
     for worth in tunable(gauges.measures):
-        best, gain = np.full((2, gauges.view.totals.size), np.nan)
-        for row in gauges.total_rows.tolist():
-            best[row], gain[row] = advise(gauges.view, worth, row)[2:4]
+        best, gain = np.array([advise(gauges.view, worth, row)[2:4] for row in range(len(gauges.windows))]).T
         names = ("outcome", worth.name), ("unit", worth.outcome.unit)
         yield gauges.of_totals(BEST, best, *names)
         yield gauges.of_totals(GAIN, gain / worth.days(gauges.view), *names)

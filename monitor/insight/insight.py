@@ -89,9 +89,9 @@ class Insight:
         self._watch(clock)
         return [transition for vigil in self.vigils for transition in vigil.advance(clock)]
 
-    def advance(self, clock: int) -> None:
+    def advance(self, clock: int, patience: int) -> None:
         """After the windows have."""
-        self.features.advance(clock)
+        self.features.advance(clock, patience)
         if self.inputs and any(baseline.grew for baseline in self.features.baselines):
             self.inputs.relearn()
         if self.foresight:
@@ -146,7 +146,7 @@ class Insight:
     def details(self, clock: int) -> Details:
         gauges, found = Gauges(self._measures, self._windows, clock), {}
         view, regression = gauges.view, self._model.task == "regression"
-        for window, row in zip(gauges.windows, gauges.total_rows.tolist(), strict=True):
+        for row, window in enumerate(gauges.windows):
             span = window.length or FOREVER
             inputs = input_findings(
                 self.features, self.inputs, self.features.by_name[window.name].total, span
@@ -167,7 +167,7 @@ class Insight:
         if reason := self._calibration.withheld:
             yield f"There are no estimates without labels: {reason}."
             return
-        row = gauges.total_rows[self._model.windows.index(self._model.main_window)]
+        row = self._model.windows.index(self._model.main_window)
         if estimates.Estimates(gauges.view, self._calibration).unsupported[row]:
             yield "Estimates are withheld: many scores lie where the baseline had no labels."
         parted, real, expected = (column[row] for column in estimates.parting(gauges.view, self._calibration))

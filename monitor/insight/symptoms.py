@@ -88,11 +88,12 @@ def few_or_many(view: View) -> Iterator[Finding]:
     sides = [errors.sizes(view, row) for row in (0, 1)]
     if not all(len(size) for size, _ in sides):
         return
-    medians = [size[share.cumsum().searchsorted(0.5)] for size, share in sides]
     large = sides[0][0][sides[0][1].cumsum().searchsorted(0.99)]
     rise, by_large = (np.diff([(z * s) @ (z > limit) for z, s in sides])[0] for limit in (-1, large))
     share = sides[1][1] @ (sides[1][0] > large)
-    if by_large > 0.7 * rise > 0 and share < 0.15 and medians[1] < 1.2 * medians[0] + 1e-300:
+    medians = [z[s.cumsum().searchsorted(0.5)] for z, s in sides]
+    ordinary = [z[s.cumsum().searchsorted(s @ (z <= large) / 2)] for z, s in sides]  # The others' median.
+    if by_large > 0.7 * rise > 0 and share < 0.4 and ordinary[1] <= 1.3 * ordinary[0]:
         text = f"A few large errors do the damage: {words.share(share, 2)} are over {words.number(large, 2)}"
         yield finding("large_errors", f"{text} (baseline 1%).", value=share, over=large)
     elif medians[1] > 1.1 * medians[0]:

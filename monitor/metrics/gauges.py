@@ -1,7 +1,6 @@
-"""A model's window gauges: every metric and outcome, for every window and segment value, in one pass."""
+"""Every metric and outcome of a model as a whole, for all its windows in one pass."""
 
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from monitor.metrics.measures import Measures
 from monitor.metrics.registry import CLASS_METRICS, by_class, metrics_of, unseen_classes
 from monitor.times import FOREVER
 from monitor.windows.groups import TOTAL
-from monitor.windows.totals import Totals
 from monitor.windows.windows import Windows
 
 LARGEST_CELLS = 100
@@ -38,61 +36,26 @@ UNWEIGHTED = Family(
 
 
 class Gauges:
-    """The windows as they stand at `clock`. The view has a row for each group of each window."""
+    """The windows as they stand at `clock`. The view has a row for each."""
 
     def __init__(self, measures: Measures, windows: Windows, clock: int) -> None:
         self.measures, self.windows = measures, list(windows.by_name.values())
-        self.names = windows.groups.names()
-        self.groups = [TOTAL, *sorted(self.names)]
-        totals = Totals.of_groups([window.total for window in self.windows], self.groups, windows.stats)
-        since = [
-            -FOREVER,
-            *(windows.groups.segments[self.names[group][0]].since for group in self.groups[1:]),
-        ]
-        self.view = measures.view(
-            totals, self.windows, np.full(totals.size, clock), np.tile(since, len(self.windows))
-        )
-        self.total_rows = np.arange(len(self.windows)) * len(self.groups)
+        totals = windows.totals([window.total.of_group(TOTAL) for window in self.windows])
+        self.view = measures.view(totals, self.windows, np.full(totals.size, clock), np.array(-FOREVER))
         self.window_labels: list[Labels] = [(("window", window.name),) for window in self.windows]
 
-    @cached_property
-    def _segment_rows(self) -> tuple[Array, list[Labels]]:
-        """A segment value is shown in the windows that hold something of it."""
-        used = (self.view.sum("pairs") != 0) | (self.view.sum("predictions") != 0)
-        used[self.total_rows] = False
-        rows, labels = used.nonzero()[0], []
-        for row in rows.tolist():
-            window, position = divmod(row, len(self.groups))
-            segment, value = self.names[self.groups[position]]
-            labels.append((*self.window_labels[window], ("segment", segment), ("value", value)))
-        return rows, labels
-
     def of_totals(self, family: Family, values: Array, *labels: tuple[str, str]) -> Samples:
-        return Samples(
-            family, [(*window, *labels) for window in self.window_labels], values[self.total_rows].tolist()
-        )
+        names = [(*window, *labels) for window in self.window_labels] if labels else self.window_labels
+        return Samples(family, names, values.tolist())
 
     def samples(self) -> Iterator[Samples]:
         view, model = self.view, self.measures.model
-        rows, labels = self._segment_rows
-        # A segment that comes with the label knows nothing of the predictions that have none.
-        by_label = [segment in model.labels.fields for _, (_, segment), _ in labels]
-        blind = np.where(by_label, np.nan, 0.0)
         for metric in metrics_of(model):
-            values = metric.value(view)
-            yield self.of_totals(metric.family, values)
-            values = values[rows] + (blind if metric.samples == "predictions" else 0)
-            yield Samples(metric.by_segment, labels, values.tolist())
+            yield self.of_totals(metric.family, view.part(metric.value))
         for worth in self.measures.outcomes.values():
             names = ("outcome", worth.name), ("unit", worth.outcome.unit)
-            segments = [(*segment, *names) for segment in labels]
             for figure in worth.figures:
-                whole, by_segment = outcomes.FAMILIES[figure]
-                values = worth.figure(view, figure)
-                yield self.of_totals(whole, values, *names)
-                if figure != "skipped":
-                    of_all = figure == "projected_per_day" or worth.side("value") == "predictions"
-                    yield Samples(by_segment, segments, (values[rows] + (blind if of_all else 0)).tolist())
+                yield self.of_totals(outcomes.FAMILIES[figure][0], worth.figure(view, figure), *names)
         for statistic, share in (("median", 0.5), ("p95", 0.95)):
             yield self.of_totals(DELAY, volume.delay(view, share), ("statistic", statistic))
         if model.labels.weight:
@@ -104,9 +67,9 @@ class Gauges:
         names = self.measures.classes.names
         labels = [(*window, ("class", name)) for window in self.window_labels for name in names]
         for name, family in CLASS_METRICS.items() if names else ():
-            yield Samples(family, labels, by_class(self.view, name)[self.total_rows].ravel().tolist())
+            yield Samples(family, labels, by_class(self.view, name).ravel().tolist())
         rows, actual, predicted, weight = self.view.part(Confusion).cells
-        for window, row in zip(self.windows, self.total_rows, strict=True):
+        for row, window in enumerate(self.windows):
             start, end = rows.searchsorted([row, row + 1])
             cells = {}
             if self.measures.model.task == "binary" and start < end:  # Zeros too, where they are known.

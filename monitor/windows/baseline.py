@@ -45,6 +45,7 @@ class Baseline:
         self.start: int = saved.get("start", max(since, asked))  # Of the rows that it still takes.
         self.periods: list[list[int]] = saved.get("periods", [])
         self._first: int = saved.get("first", FOREVER)  # The time of the next period's first row.
+        self._tainted: bool = saved.get("tainted", False)
         self.total = Tally(*total) if (total := shelf.get("total")) else EMPTY
         self.buckets = Buckets(shelf, combine)
         self._changed, self.grew = new, False
@@ -73,19 +74,29 @@ class Baseline:
         length = min(max(so_far, self.length), _LONGEST_PERIOD * self.length)
         return min(self._first, coming) // self.step * self.step + length
 
+    def taint(self) -> None:
+        """The model is in trouble, so the period that is open must not join those before it."""
+        if self.periods and self.start < FOREVER and not self._tainted:
+            self._tainted = self._changed = True
+
     def advance(self, clock: int) -> bool:
         """Returns whether the total grew. Its steps can be read until the next call."""
-        self.grew = (end := self.due()) <= clock
-        if not self.grew:
+        self.grew = False
+        if (end := self.due()) > clock:
             self._prune(clock)
             return False
-        self.periods.append([self._first // self.step * self.step, end])
-        self.set_total(self._combine(tally for _, tally in self.steps()))
-        self.start, self._first = (FOREVER if self._progress(self.total) >= 1 else end), FOREVER
+        if self._tainted:
+            for number in self.buckets.numbers():
+                if self.start <= number * self.step < end:
+                    self.buckets.forget(number)
+        else:
+            self.periods.append([self._first // self.step * self.step, end])
+            self.set_total(self._combine(tally for _, tally in self.steps()))
+        self.grew, self._tainted, self._changed = not self._tainted, False, True
+        self.start = FOREVER if self._progress(self.total) >= 1 else end
         later = (number for number in self.buckets.numbers() if number * self.step >= self.start)
-        if (number := next((n for n in later if self._progress(self.buckets.get(n)) > 0), None)) is not None:
-            self._first = number * self.step
-        return True
+        self._first = next((n * self.step for n in later if self._progress(self.buckets.get(n)) > 0), FOREVER)
+        return self.grew
 
     def _prune(self, clock: int) -> None:
         """A model that gets no labels must not fill the disk while it waits for them."""
@@ -108,5 +119,5 @@ class Baseline:
         self.buckets.save()
         if self._changed:
             times = {"start": self.start, "periods": self.periods, "first": self._first}
-            self._shelf.put("baseline", times | {"definition": self._definition})
+            self._shelf.put("baseline", times | {"definition": self._definition, "tainted": self._tainted})
             self._changed = False

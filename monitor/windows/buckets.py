@@ -11,17 +11,22 @@ _UNSAVED = 500_000  # Entries that may wait in memory for a checkpoint.
 
 
 class Buckets:
+    """Each is stored in parts, every one several times the next, so that adding a little rewrites little."""
+
     def __init__(self, shelf: Shelf, combine: Combine) -> None:
         self._shelf, self._combine = shelf, combine
-        self._stored = set(shelf.get("buckets") or ())
+        self._parts: dict[int, list[int]] = shelf.get("parts") or {}  # Their sizes.
         self._added: defaultdict[int, list[Tally]] = defaultdict(list)
-        self._unsaved, self._renumbered = 0, False
+        self._unsaved, self._changed = 0, False
 
     def numbers(self) -> list[int]:
-        return sorted(self._stored | self._added.keys())
+        return sorted(self._parts.keys() | self._added.keys())
+
+    def _part(self, number: int, index: int) -> Tally:
+        return Tally(*self._shelf.get(f"{number}.{index}"))
 
     def get(self, number: int) -> Tally:
-        stored = [Tally(*self._shelf.get(str(number)))] if number in self._stored else []
+        stored = [self._part(number, index) for index in range(len(self._parts.get(number, ())))]
         return self._combine([*stored, *self._added.get(number, ())])
 
     def add(self, number: int, tally: Tally) -> None:
@@ -31,11 +36,10 @@ class Buckets:
             self.save()
 
     def forget(self, number: int) -> None:
-        self._added.pop(number, None)
-        if number in self._stored:
-            self._stored.remove(number)
-            self._shelf.delete(str(number))
-            self._renumbered = True
+        self._unsaved -= sum(len(tally.keys) + 50 for tally in self._added.pop(number, ()))
+        for index in range(len(self._parts.pop(number, ()))):
+            self._shelf.delete(f"{number}.{index}")
+            self._changed = True
 
     def pop(self, number: int) -> Tally:
         tally = self.get(number)
@@ -43,10 +47,15 @@ class Buckets:
         return tally
 
     def save(self) -> None:
-        for number in self._added:
-            self._shelf.put(str(number), self.get(number))
-        if self._renumbered or not self._stored.issuperset(self._added):
-            self._stored.update(self._added)
-            self._shelf.put("buckets", sorted(self._stored))
+        for number, tallies in self._added.items():
+            sizes, tally = self._parts.setdefault(number, []), self._combine(tallies)
+            while sizes and sizes[-1] < 3 * len(tally.keys) + 500:
+                sizes.pop()
+                tally = self._combine([self._part(number, len(sizes)), tally])
+                self._shelf.delete(f"{number}.{len(sizes)}")
+            self._shelf.put(f"{number}.{len(sizes)}", tally)
+            sizes.append(len(tally.keys))
+        if self._changed or self._added:
+            self._shelf.put("parts", self._parts)
         self._added.clear()
-        self._unsaved, self._renumbered = 0, False
+        self._unsaved, self._changed = 0, False

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.columns import Array, Columns, length, run_starts, take
+from monitor.columns import Array, Columns, concat, length, run_starts, take
 from monitor.config.model import Model, window_length
 from monitor.state.store import Shelf
 from monitor.times import FOREVER
@@ -53,6 +53,7 @@ class Rolling(ABC):
         self.pending: list[Rows] = []
         self.version = 0  # Grows whenever a total may have changed.
         self._saved = -1
+        self._due: int | None = None
 
     @abstractmethod
     def tallies(self, rows: Rows, cells: Array, count: int) -> Iterator[tuple[int, Tally]]:
@@ -78,9 +79,12 @@ class Rolling(ABC):
         """Rows wait until the clock is known, as most of a backlog has left the short windows by then."""
         if length(events):
             self.pending.append(Rows(events, collect))
+            self._due = None
 
     def due(self) -> int:
         """When a baseline next grows. The clock must stop there."""
+        if self._due is not None:
+            return self._due
         ends = [FOREVER]
         for baseline in (baseline for baseline in self.baselines if baseline.start < FOREVER):
             firsts = (
@@ -89,15 +93,18 @@ class Rolling(ABC):
                 if self.begins_a_baseline(e)
             )
             ends.append(baseline.due(min(firsts, default=FOREVER)))
-        return min(ends)
+        self._due = min(ends)
+        return self._due
 
-    def advance(self, clock: int) -> None:
-        """Moves the windows, and sums the rows that were known before `clock`."""
+    def advance(self, clock: int, patience: int = 0) -> None:
+        """Moves the windows, and sums the rows known before `clock` once there are more than `patience`."""
         if any([window.advance(clock) for window in self.finite]):  # noqa: C419
             self.version += 1
             self._moved()
-        self.flush(clock)
+        if (due := self.due() <= clock) or sum(length(rows.events) + 50 for rows in self.pending) > patience:
+            self.flush(clock)
         self.version += sum(baseline.advance(clock) for baseline in self.baselines)
+        self._due = None if due else self._due
 
     def _moved(self) -> None:  # noqa: B027
         """Called when a window has moved, before the pending rows are summed."""
@@ -105,7 +112,8 @@ class Rolling(ABC):
     def flush(self, until: int = FOREVER) -> None:
         pending, self.pending = self.pending, []
         start = min(taker.start for taker in self._takers) if pending else 0
-        for events, collect in pending:
+        for collect in dict.fromkeys(rows.collect for rows in pending):
+            events = concat(rows.events for rows in pending if rows.collect == collect)
             ready = events["known"] < until
             if not ready.all():
                 self.pending.append(Rows(take(events, ~ready), collect))
@@ -119,7 +127,7 @@ class Rolling(ABC):
         """Takes the sums of a stretch from `time` that no window's step cuts."""
         for taker in self._takers:
             taker.add(time, tally)
-        self.version += 1
+        self.version, self._due = self.version + 1, None
 
     def absorb_entries(self, times: Array, cells: Array, keys: Array, sums: Array) -> None:
         """Takes what was summed elsewhere, by cells that begin at `times` and that no window's step cuts."""

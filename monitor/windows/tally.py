@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.columns import Array, run_starts
+from monitor.columns import Array, run_starts, spread
 
 LIMB_BITS, MINOR_BITS, MAJOR_BITS, GROUP_BITS, STAT_BITS = 7, 14, 12, 16, 14
 MINOR_SHIFT = LIMB_BITS
@@ -40,7 +40,11 @@ class Tally(NamedTuple):
         return Tally(self.keys[start:end], self.sums[start:end])
 
     def of_group(self, group: int) -> "Tally":
-        own = field(self.keys, GROUP_SHIFT, GROUP_BITS) == group
+        stats = np.arange((self.keys[-1] >> STAT_SHIFT) + 1 if len(self.keys) else 0)
+        starts, ends = (
+            self.keys.searchsorted((stats << STAT_SHIFT) + (g << GROUP_SHIFT)) for g in (group, group + 1)
+        )
+        own = spread(starts, ends - starts)[1]
         return Tally(self.keys[own], self.sums[own])
 
 
@@ -73,11 +77,27 @@ def by_cell(cells: Array, keys: Array, sums: Array, count: int) -> Iterator[tupl
             yield cell, gather(keys[start:end], sums[start:end])
 
 
+def _inserted(large: Tally, small: Tally) -> Tally:
+    place = large.keys.searchsorted(small.keys)
+    known = large.keys.take(place, mode="clip") == small.keys
+    keys, sums = large.keys, large.sums.copy()
+    sums[place[known]] += small.sums[known]
+    emptied = not sums[place[known]].all()
+    if not known.all():
+        keys, sums = (
+            np.insert(a, place[~known], b[~known]) for a, b in zip((keys, sums), small, strict=True)
+        )
+    return Tally(keys[sums != 0], sums[sums != 0]) if emptied else Tally(keys, sums)
+
+
 def merge(tallies: Iterable[Tally]) -> Tally:
     filled = [tally for tally in tallies if len(tally.keys)]
     if len(filled) < 2:
         return filled[0] if filled else EMPTY
-    keys, sums = gather(np.concatenate([t.keys for t in filled]), np.concatenate([t.sums for t in filled]))
+    if len(filled[0].keys) > 8 * sum(len(tally.keys) for tally in filled[1:]) + 1000:
+        keys, sums = _inserted(filled[0], merge(filled[1:]))
+    else:
+        keys, sums = gather(*map(np.concatenate, zip(*filled, strict=True)))
     if len(sums) and max(sums.max(), -sums.min()) > 2**61:  # Carry, well before a limb can overflow.
         carry = np.where(np.abs(sums) > 2**61, sums >> 32, 0)
         return gather(np.concatenate([keys, keys - 1]), np.concatenate([sums - (carry << 32), carry]))

@@ -28,9 +28,11 @@ class Window:
         saved = shelf.get("window") or {}
         self.since: int = saved.get("since", since)
         self.first, self.last = saved.get("reach", (-FOREVER // self.step, -FOREVER // self.step))
-        self._total = [Tally(*total) if (total := shelf.get("total")) else EMPTY]
-        self._unmerged = 0
-        self._moved, self._changed = not saved, False
+        self._stored = Buckets(shelf.shelf("total"), combine)  # As its only bucket.
+        self._total = self._stored.get(0)
+        self._unmerged: list[Tally] = []
+        self._unsaved: list[Tally] | None = []  # None: it is cheaper to store the total anew.
+        self._waiting, self._moved = 0, not saved
 
     @property
     def start(self) -> int:
@@ -39,9 +41,13 @@ class Window:
 
     @property
     def total(self) -> Tally:
-        if len(self._total) > 1:
-            self.replace_total(self._combine(self._total))
-        return self._total[0]
+        if self._unmerged:
+            added = self._combine(self._unmerged)
+            self._total, self._unmerged, self._waiting = self._combine([self._total, added]), [], 0
+            if self._unsaved is not None:
+                unsaved = self._combine([*self._unsaved, added])
+                self._unsaved = [unsaved] if 4 * len(unsaved.keys) < len(self._total.keys) else None
+        return self._total
 
     def add(self, time: int, tally: Tally) -> None:
         if time < self.start:
@@ -54,10 +60,9 @@ class Window:
 
     def _change(self, tallies: Iterable[Tally]) -> None:
         for tally in tallies:
-            self._total.append(tally)
-            self._unmerged += len(tally.keys) + 50
-            self._changed = True
-            if self._unmerged > 4 * len(self._total[0].keys) + 50_000:
+            self._unmerged.append(tally)
+            self._waiting += len(tally.keys) + 50
+            if self._waiting > 2 * len(self._total.keys) + 50_000:
                 self.replace_total(self.total)
 
     def advance(self, clock: int) -> bool:
@@ -81,12 +86,16 @@ class Window:
         return True
 
     def replace_total(self, total: Tally) -> None:
-        self._total, self._unmerged, self._changed = [total], 0, True
+        self._total, self._unmerged, self._waiting, self._unsaved = total, [], 0, None
 
     def save(self) -> None:
         self.buckets.save()
-        if self._changed:
-            self._shelf.put("total", self.total)
+        total = self.total
+        if self._unsaved is None:
+            self._stored.forget(0)
+        for tally in [total] if self._unsaved is None else self._unsaved:
+            self._stored.add(0, tally)
+        self._stored.save()
         if self._moved:
             self._shelf.put("window", {"since": self.since, "reach": (self.first, self.last)})
-        self._moved = self._changed = False
+        self._moved, self._unsaved = False, []

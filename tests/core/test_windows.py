@@ -138,3 +138,15 @@ class TestOutcomes:
         driver = drive(self.model)
         driver.send([said(0, 9)])
         assert driver.advance(NOW).value("outcome") is None
+
+
+def test_a_brief_snapshot_has_fresh_totals_and_owes_the_segments(drive):
+    driver = drive(config("binary", segments=["region"]))
+    for i in range(2):
+        event = {"id": i, "timestamp": NOW + i, "prediction": 1, "region": "north"}
+        driver.send([event])
+        shown = driver.advance(NOW + 5).model.snapshot(brief=bool(i))
+    assert (shown.value("model_predictions"), shown.value("model_segment_predictions")) == (2, 1)
+    assert driver.model.owes_breakdown
+    assert driver.value("segment_predictions") == 2
+    assert not driver.model.owes_breakdown

@@ -108,3 +108,13 @@ def test_details_are_plain_json_with_or_without_events(task):
         assert sum(whole["history"]["metrics"]["pairs"]["value"]) == 20_000
         assert whole["features"]["device"]["bars"][-1] == "(missing)"
         assert sum(whole["features"]["age"]["now"]) == pytest.approx(1)
+
+
+def test_a_baseline_that_is_still_growing_leaves_out_an_incident():
+    rng = np.random.default_rng(7)
+    label = rng.normal(1000, 200, 7000)
+    error = rng.normal(0, 10, 7000) + 60 * (np.arange(7000) >= 1000)
+    with Run("regression", windows=["24h"]) as run:
+        run.feed(0, 70, {"prediction": label + error}, label)
+        assert run.states("ModelDrift") == ["firing"]
+        assert abs(run.details("24h")["diagnosis"][0]["figures"]["baseline"]) < 2
