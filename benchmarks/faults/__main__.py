@@ -3,6 +3,7 @@
 import argparse
 import random
 import shutil
+import signal
 import sys
 import tempfile
 import time
@@ -111,6 +112,7 @@ def main():
         parser.error(f"there is no fault {unknown[0]!r}. {parser.epilog}")
     if why := apache_kafka.unavailable():
         sys.exit(f"Apache Kafka cannot run here: {why}.")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that its brokers end with it.
     folder = Path(tempfile.mkdtemp(prefix="faults-"))
     print(f"Seed {given.seed}. Logs are in {folder}, and stay there if a trial fails.", flush=True)
     if run(given.names or SCENARIOS, [given.client] if given.client else CLIENTS, given.seed, folder):

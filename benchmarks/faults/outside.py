@@ -71,19 +71,19 @@ def _sockets(process):
 
 
 def stalled_scrapers(trial, clients=150):
-    """Some never finish their request. The others ask for 10 MB, and read none of it."""
+    """Some never finish their request. The others ask for 6 MB, and read none of it."""
     monitor, (host, port) = trial.monitor, trial.monitor.address.split(":")
     request, usual = b"GET /metrics HTTP/1.1\r\nHost: monitor\r\n\r\n", _sockets(trial.monitor)
-    requests = request * (10_000_000 // len(monitor.get("/metrics")))
+    requests = request * (6_000_000 // len(monitor.get("/metrics")))
     with ExitStack() as stack, trial.traffic:
         for number in range(clients):
             client = stack.enter_context(socket.socket())
             client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
             client.connect((host, int(port)))
-            client.sendall(request[:20] if number % 5 else requests)
+            client.sendall(request[:20] if number % 15 else requests)
         trial.page()
         assert get(f"{monitor.url}/metrics"), "a sound scraper is not served"
         _keeps_up(trial)
         began = time.monotonic()
-        trial.until(lambda: _sockets(monitor) < usual + 10)
+        trial.until(lambda: _sockets(monitor) < usual + 5)
     return f"{clients} clients, dropped within {time.monotonic() - began:.0f} s"

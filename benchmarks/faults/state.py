@@ -51,7 +51,7 @@ def full_disk(trial):
         trial.stop()
         shutil.copytree(monitor.state_dir, inside / "state")
         enter = ["nsenter", f"--target={holder.popen.pid}", "--user", "--mount", "--preserve-credentials"]
-        monitor.command = [*enter, *monitor.command, "--state-dir", str(disk / "state")]
+        monitor.command = [*enter, f"--wd={Path.cwd()}", *monitor.command, "--state-dir", str(disk / "state")]
         monitor.start().ready()
         trial.may_repeat = True
         with trial.traffic:

@@ -42,6 +42,9 @@ class Loop:
         self.touched: set[str] = set()  # Models that may look different; for the caller to clear.
         self.checkpointed, self.checkpoint_seconds, self._checkpoint_due = wall.now(), 0.0, 0.0
         self._passed: dict[str, int] = {}
+        self._shelf, last_life = shelf, shelf.get("life") or {}
+        # After a crash, these may stand behind what they have shown, until they have read it again.
+        self.recounting: set[str] = set(last_life.get("recounting", ()))
         self._apply(config)
 
     def reconfigure(self, config: Config) -> None:
@@ -68,7 +71,7 @@ class Loop:
 
     def stale(self, name: str, now: int) -> bool:
         clock = self.clocks[name]
-        return clock is None or now - clock > self.config.max_staleness
+        return clock is None or name in self.recounting or abs(now - clock) > self.config.max_staleness
 
     def step(self) -> bool:
         """Returns whether there is more to read at once."""
@@ -120,6 +123,8 @@ class Loop:
             if clock == UNKNOWN:
                 continue
             self.clocks[name] = clock = max(clock, self.clocks[name] or clock)
+            if passed != UNKNOWN:
+                self.recounting.discard(name)
             # Only at the end of a backlog does a model stand where its alerts are worth telling.
             level = passed > self._passed.get(name, UNKNOWN) and not self.stale(name, now)
             overdue = model.clock is None or clock - model.clock > self.config.max_staleness / 4
@@ -145,8 +150,10 @@ class Loop:
             )
             self.touched.add(name)
 
-    def checkpoint(self) -> None:
+    def checkpoint(self, *, last: bool = False) -> None:
         began = time.monotonic()
+        recounting = list(self.recounting if last else self.pipeline.models)
+        self._shelf.put("life", {"recounting": recounting, "time": self.wall.now()})
         # 1. Models, offsets and what is to be told go into one commit.
         for part in (self.pipeline, self.feeds, self.gaps, self.notifier):
             part.save()

@@ -42,6 +42,7 @@ class Reporter:
             ready=True,
             snapshots=tuple(shown for _, _, shown in self._shown.values()),
             clocks=dict(loop.clocks),
+            recounting=frozenset(loop.recounting),
             broker_reachable=loop.survey.problem is None if loop.survey else None,
             topics=dict(self._topics()),
             problems=problems,
@@ -74,7 +75,9 @@ class Reporter:
             info = loop.survey.topics.get(name) if loop.survey else None
             partitions = len(info.spans) if info and info.state in ("ok", "missing") else None
             lags = [
-                max(0, span.end - positions[name, number]) if span and (name, number) in positions else None
+                max(0, span.end + span.hidden - positions[name, number])
+                if span and (name, number) in positions
+                else None
                 for number, span in (info.spans.items() if info else ())
             ]
             held = bool(info and info.state != "missing" and info.problem(name))
@@ -102,6 +105,14 @@ class Reporter:
         for feed in loop.feeds:
             if feed.fetcher.problem and survey and not survey.problem:
                 yield Problem("broker", feed.fetcher.problem)
+            for (name, number), lane in feed.lanes.items():
+                if lane.online and now - (lane.blocked_since or now) > loop.config.max_staleness:
+                    cause = (
+                        f"An open transaction holds up partition {number} of {name}, at offset {lane.end}."
+                    )
+                    yield Problem(
+                        "topic", f"{cause} End it, or raise `max_staleness` if that is usual.", name
+                    )
             for name, (why, _) in feed.paused.items():
                 yield Problem("topic", f"The topic {name} is paused, and nothing is lost. {why}", name)
         for name, story in loop.gaps.recent(now).items():

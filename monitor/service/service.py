@@ -108,7 +108,7 @@ class Service:
                 self._status = replace(self._status, ready=False)
                 loop.checkpoint()
                 loop.notifier.close()
-                loop.checkpoint()  # What has just been delivered is not sent again at the next start.
+                loop.checkpoint(last=True)  # What has just been delivered is not sent again.
         log.info("Stopped, with the state saved.")
 
     def _rounds(self, loop: Loop, reporter: Reporter) -> None:

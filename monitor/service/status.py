@@ -42,6 +42,9 @@ class Status:
     ready: bool = False  # The state has been restored.
     snapshots: tuple[Snapshot, ...] = ()
     clocks: Mapping[str, int | None] = field(default_factory=dict)  # By model; newer than the snapshots'.
+    recounting: frozenset[str] = (
+        frozenset()
+    )  # Models whose counters may be behind those shown before a crash.
     broker_reachable: bool | None = None  # None: the first attempt is not over.
     topics: Mapping[str, TopicStatus] = field(default_factory=dict)
     problems: tuple[Problem, ...] = ()

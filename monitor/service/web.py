@@ -4,6 +4,7 @@ import gzip
 import socket
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from flask import Flask, Response, request
@@ -14,10 +15,17 @@ from monitor import pages
 from monitor.config.root import split_address
 from monitor.errors import MonitorError
 from monitor.export import text
+from monitor.export.snapshot import Snapshot
 from monitor.service import series
 from monitor.service.status import Source
 
 _EXPOSITION = "text/plain; version=0.0.4; charset=utf-8"
+_IDLE_SECONDS = 30
+
+
+def _uncounted(snapshot: Snapshot) -> Snapshot:
+    """Prometheus would take a counter that has gone back for one that began again at 0, and then leapt."""
+    return replace(snapshot, samples=tuple(s for s in snapshot.samples if s.family.type != "counter"))
 
 
 def application(source: Source, healthy: Callable[[], bool], now: Callable[[], int]) -> Flask:
@@ -30,7 +38,8 @@ def application(source: Source, healthy: Callable[[], bool], now: Callable[[], i
     @app.get("/metrics")
     def metrics() -> Response:
         status = source.status()
-        body = text.render(status.snapshots, status.config.limits.series)
+        snapshots = [_uncounted(s) if s.model.name in status.recounting else s for s in status.snapshots]
+        body = text.render(snapshots, status.config.limits.series)
         body += series.render(status, now(), healthy())
         headers = {"Vary": "Accept-Encoding"}
         if request.accept_encodings["gzip"]:
@@ -60,6 +69,8 @@ class Server:
             raise MonitorError(
                 f"Cannot listen on {listen} ({cause}). Choose another with --listen."
             ) from None
+        if hasattr(socket, "TCP_USER_TIMEOUT"):  # Waitress itself never drops a client that does not read.
+            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _IDLE_SECONDS * 1000)
         self._host, self._port = host, self._socket.getsockname()[1]
         self._server: Any = None
 
@@ -76,7 +87,8 @@ class Server:
             threads=8,
             ident="model-monitor",
             asyncore_use_poll=True,
-            channel_timeout=30,
+            connection_limit=500,
+            channel_timeout=_IDLE_SECONDS,
             cleanup_interval=10,
             max_request_body_size=1024,
         )

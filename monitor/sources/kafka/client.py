@@ -74,6 +74,12 @@ class Fetched(NamedTuple):
 class Span(NamedTuple):
     start: int
     end: int  # After the last committed record.
+    hidden: int = 0  # Offsets beyond that, which an open transaction keeps from being read.
+
+    @classmethod
+    def of(cls, written: int, start: int, end: int) -> "Span":
+        """`written` is the end with uncommitted records. Ask for it first, or new ones count as hidden."""
+        return cls(start, end, max(0, written - end))
 
 
 @dataclass(frozen=True)

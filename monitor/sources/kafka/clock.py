@@ -28,7 +28,7 @@ class PartitionClock:
 
     def sample(self, wall: int, end: int) -> None:
         self._sampled = wall
-        if self._samples and (self._samples[-1][1] == end or len(self._samples) >= _SAMPLES):
+        while self._samples and (self._samples[-1][1] >= end or len(self._samples) >= _SAMPLES):
             self._samples.pop()
         self._samples.append((wall, end))
 

@@ -207,8 +207,10 @@ class _Admin(_Connection):
                         raise
                     found[name] = TopicInfo(_STATES[error.args[0].code()])
             led = [(t.name, p.id) for t in described for p in t.partitions if p.leader and p.leader.id >= 0]
-            starts, ends = self._offsets(led, OffsetSpec.earliest()), self._offsets(led, OffsetSpec.latest())  # type: ignore[no-untyped-call]
-        spans = {key: Span(starts[key], ends[key]) for key in led}
+            first, last = OffsetSpec.earliest(), OffsetSpec.latest()  # type: ignore[no-untyped-call]
+            written = self._offsets(led, last, IsolationLevel.READ_UNCOMMITTED)
+            starts, ends = (self._offsets(led, spec, IsolationLevel.READ_COMMITTED) for spec in (first, last))
+        spans = {key: Span.of(written[key], starts[key], ends[key]) for key in led}
         for topic in described:
             halves = topic.topic_id.get_most_significant_bits(), topic.topic_id.get_least_significant_bits()
             found[topic.name] = TopicInfo(
@@ -218,12 +220,14 @@ class _Admin(_Connection):
             )
         return found
 
-    def _offsets(self, partitions: list[Partition], spec: OffsetSpec) -> dict[Partition, int]:
+    def _offsets(
+        self, partitions: list[Partition], spec: OffsetSpec, isolation: IsolationLevel
+    ) -> dict[Partition, int]:
         if not partitions:
             return {}
         futures = self._handle.list_offsets(
             dict.fromkeys(_partitions(partitions), spec),
-            isolation_level=IsolationLevel.READ_COMMITTED,
+            isolation_level=isolation,
             request_timeout=TIMEOUT,
         )
         return {(key.topic, key.partition): self._result(future).offset for key, future in futures.items()}

@@ -118,7 +118,7 @@ class Feed:
             lane.use(0, self.fetcher.client.fields)
             lane.clock.reach(lane.position)
             if lane.blind and lane.clock.passed != UNKNOWN:  # Nothing follows the gap.
-                _see_again(lane, topic, lane.clock.passed, haul)
+                _see_again(lane, topic, self._wall.now(), haul)
         return haul
 
     def _take_in(self, survey: Survey) -> list[Gap]:
@@ -132,7 +132,7 @@ class Feed:
                     start = 0 if known else span.start
                     self.lanes[topic, number] = Lane((topic, number), info.id, start, blind=start > 0)
                 if span:
-                    gaps.append(self.lanes[topic, number].surveyed(survey.time, info.id, span))
+                    gaps.append(self.lanes[topic, number].surveyed(survey.time_of(topic), info.id, span))
             whole = info.spans and all((topic, number) in self.lanes for number in info.spans)
             (self._incomplete.discard if whole else self._incomplete.add)(topic)
         for (topic, number), lane in list(self.lanes.items()):

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from typing import Literal, NamedTuple
 
 from monitor.sources.kafka.client import Fault, Fetched, Fields, Message, Partition, Span
-from monitor.sources.kafka.clock import PartitionClock
+from monitor.sources.kafka.clock import UNKNOWN, PartitionClock
 
 GapReason = Literal["retention", "recreated", "truncated", "unreadable"]
 _CAUSES = {
@@ -40,6 +40,7 @@ class Lane:
         self.blind = blind  # Records just before `position` are gone, and it is not yet known until when.
         self.fetched = self.end = position
         self.online = False  # The last survey found it, with a leader.
+        self.blocked_since: int | None = None  # One open transaction has held `end` since then.
         self.fault: Fault | None = None
         self.buffer: list[Message] = []
         self.bytes = 0
@@ -59,8 +60,10 @@ class Lane:
             gap = self.skip("retention", span.start)
         elif self.fault and self.fault.kind == "out_of_range" and not self.buffer:
             self.fault, self.fetched = None, self.position
+        if not span.hidden or span.end != self.end or self.blocked_since is None:
+            self.blocked_since = time if span.hidden and time != UNKNOWN else None
         self.topic_id, self.end, self.online = topic_id or self.topic_id, span.end, True
-        self.clock.sample(time, span.end)
+        self.clock.sample(time, span.end + span.hidden)  # Committed labels may lie behind a transaction.
         return gap
 
     def skip(self, reason: GapReason, offset: int) -> Gap:

@@ -3,14 +3,18 @@
 import logging
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from monitor.errors import MonitorError
 from monitor.sources.kafka.client import Admin, Client, Partition, TopicInfo
+from monitor.sources.kafka.clock import UNKNOWN
 from monitor.sources.kafka.wall import WallClock
 
 log = logging.getLogger(__name__)
+
+_OUTAGE_SECONDS, _LONGEST_GRACE = 3, 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +24,37 @@ class Survey:
     time: int
     topics: Mapping[str, TopicInfo] = field(default_factory=dict)
     problem: str | None = None  # Kafka did not answer.
+    held: Mapping[str, int] = field(default_factory=dict)  # By topic: an earlier time, after an outage.
+
+    def time_of(self, topic: str) -> int:
+        return self.held.get(topic, self.time)
+
+
+class Grace:
+    """When a topic comes back, its producers have yet to write what they kept meanwhile.
+
+    Its time waits for them for as long as it was away, up to a minute. Otherwise their labels would be
+    late, or taken for absent.
+    """
+
+    def __init__(self, began: float) -> None:
+        self._time, self._seen = UNKNOWN, began
+        self._waiting: deque[tuple[float, int]] = deque()
+
+    def admit(self, time: int, now: float) -> int:
+        """Takes the time of a survey that found the whole topic. `now` is steady, in seconds."""
+        away, self._seen = now - self._seen, now
+        self._waiting.append((now + min(away, _LONGEST_GRACE) * (away > _OUTAGE_SECONDS), time))
+        while self._waiting and self._waiting[0][0] <= now:
+            self._time = self._waiting.popleft()[1]
+        return self._time
+
+    def hold(self, missing: bool, now: float) -> int:
+        """The topic is away. A grace that had begun will not do, as the producers may have missed it."""
+        self._waiting.clear()
+        if missing and self._time == UNKNOWN:  # It has yet to be made, which is no outage.
+            self._seen = now
+        return self._time
 
 
 class _Errand:
@@ -72,20 +107,30 @@ class Surveyor(_Errand):
     ) -> None:
         self.topics, self._wall, self._done = topics, wall, done
         self.latest: Survey | None = None
+        self._graces: dict[str, Grace] = {}
         super().__init__(client, 1)
 
     def _attempt(self) -> None:
-        now = self._wall.now()
+        now, topics = self._wall.now(), self.topics
+        self._graces = {topic: self._graces.get(topic) or Grace(time.monotonic()) for topic in topics}
         # One request may fail because a leader has just moved, or an idle connection was closed.
         for last in (False, True) if self._admin else (True,):
             try:
-                self.latest = Survey(now, self._connected().describe(self.topics))
+                found = self._connected().describe(topics)
+                self.latest = Survey(now, found, held=self._held(now, found))
                 break
             except MonitorError as error:
                 self._disconnect()
                 if last:
                     self.latest = Survey(now, problem=str(error))
         self._done()
+
+    def _held(self, now: int, found: Mapping[str, TopicInfo]) -> dict[str, int]:
+        times, steady = {}, time.monotonic()
+        for topic, grace in self._graces.items():
+            away, missing = found[topic].problem(topic), found[topic].state == "missing"
+            times[topic] = grace.hold(missing, steady) if away else grace.admit(now, steady)
+        return {topic: held for topic, held in times.items() if held < now}
 
 
 class Committer(_Errand):
