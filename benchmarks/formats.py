@@ -1,9 +1,11 @@
-"""Events per CPU-second from bytes to columns, in each format. Run: python -m benchmarks.formats
+"""Events per CPU-second in each format, from bytes to columns. Run: python -m benchmarks.formats
 
-No broker and no join are involved. Each figure is the best of several rounds, taken in turns.
+No broker is involved. Each figure is the median of several rounds, and each share is of flat JSON as it ran
+just before, so that a busy machine slows both alike.
 """
 
 import os
+import statistics
 import sys
 import tempfile
 import time
@@ -16,26 +18,26 @@ import polars as pl
 
 from monitor.columns import length
 from monitor.config.load import parse_config
+from monitor.pipeline import Pipeline
 from monitor.service.service import tune_collector
 from monitor.sources.files import read_in_time_order
+from monitor.state.store import Store
 from tests.events.decoding import NOW, Records, by_topic, decoder
 from tests.events.formats import ROWS, Record, formats, make_requests, model_of, prediction, recipes, text
 from tests.events.registry import MockRegistry
 
-EVENTS, BATCH, ROUNDS, MODELS = 40_000, 10_000, 7, 500
-FLOORS = {"Nested JSON": 0.7, "Flat JSON, 1% broken": 0.7}  # As shares of flat JSON.
+EVENTS, BATCH, ROUNDS, MODELS = 20_000, 10_000, 15, 500
+FLAT, NESTED, BROKEN = "Flat JSON", "Nested JSON", "Flat JSON, 1% broken"
+FLOOR = 0.7  # For the last two, as a share of the first, with the join and the windows.
 FRAMED = ("Avro", "Protobuf", "JSON Schema")
-
-
-def predictions_in(batches):
-    return sum(length(batch.predictions) for batch in batches.values())
+CONFIG = parse_config({"models": [model_of("m", recipes()[FLAT])]})
 
 
 def decoding(reader, records, size=BATCH):
-    """A function that decodes the records, and returns how many predictions they gave."""
+    """A job: it gives each model's batch, for one batch of records after another."""
     groups = [group.records for group in by_topic(records).values()]
     batches = [Records(group[i : i + size]) for group in groups for i in range(0, len(group), size)]
-    return lambda: sum(predictions_in(reader.decode(batch).batches) for batch in batches)
+    return lambda: (reader.decode(batch).batches for batch in batches)
 
 
 def kafka_jobs(requests, registry):
@@ -55,7 +57,7 @@ def kafka_jobs(requests, registry):
     wrapped = page["Flat JSON"] | {"predictions": {"topic": "scores", "envelope": "debezium"}}
     jobs["Debezium"] = decoding(decoder(model_of("m", wrapped)), changes)
     broken = [r if i % 100 else r._replace(value=r.value[:70]) for i, r in enumerate(flat)]
-    jobs["Flat JSON, 1% broken"] = decoding(decoder(one("m")), broken)
+    jobs[BROKEN] = decoding(decoder(one("m")), broken)
     jobs["Flat JSON, batches of 100"] = decoding(decoder(one("m")), flat, 100)
     for key in ("model", "shop"):
         models = [one(f"m{i}") for i in range(MODELS)]
@@ -70,10 +72,9 @@ def kafka_jobs(requests, registry):
 def file_jobs(requests, folder):
     """These include the sort by time."""
     frame = pl.DataFrame([prediction(event) for request in requests for event in request])
-    config = parse_config({"models": [model_of("m", recipes()["Flat JSON"])]})
 
     def read(path):
-        return sum(predictions_in(piece.batches) for piece in read_in_time_order(config, [("scores", path)]))
+        return (piece.batches for piece in read_in_time_order(CONFIG, [("scores", path)]))
 
     writers = {"JSON Lines": frame.write_ndjson, "CSV": frame.write_csv, "Parquet": frame.write_parquet}
     for name, write in writers.items():
@@ -81,24 +82,51 @@ def file_jobs(requests, folder):
     return {f"{name} file": partial(read, folder / name) for name in writers}
 
 
+def rate_of(job, take=lambda batch: None):
+    list(job())  # Fills the caches, as a steady stream does.
+    start, count = time.process_time(), 0
+    for batches in job():
+        for batch in batches.values():
+            count += length(batch.predictions)
+            take(batch)
+    assert count >= 0.99 * EVENTS, f"only {count} of {EVENTS} predictions were read"
+    return count / (time.process_time() - start)
+
+
+def joined_rate_of(job):
+    with Store() as store:
+        return rate_of(job, Pipeline(CONFIG, store).models["m"].ingest)
+
+
+def compare(heading, jobs, measure):
+    """Prints a table, and returns the shares."""
+    rounds = [
+        {title: (measure(jobs[FLAT]), measure(job)) for title, job in jobs.items()} for _ in range(ROUNDS)
+    ]
+    shares = {title: statistics.median(own[title][1] / own[title][0] for own in rounds) for title in jobs}
+    shares[FLAT] = 1
+    print(f"| {heading} | Predictions per CPU-second | Of flat JSON |\n|---|--:|--:|")
+    for title, share in shares.items():
+        print(
+            f"| {title} | {round(statistics.median(own[title][1] for own in rounds), -4):,.0f} | {share:.0%} |"
+        )
+    print()
+    return shares
+
+
 def main():
     requests = make_requests(EVENTS // ROWS, NOW * 1000)
     with MockRegistry() as registry, tempfile.TemporaryDirectory() as folder:
         jobs = kafka_jobs(requests, registry) | file_jobs(requests, Path(folder))
         tune_collector()
-        rates = dict.fromkeys(jobs, 0.0)
-        for _ in range(ROUNDS):
-            for title, job in jobs.items():
-                start = time.process_time()
-                count = job()
-                rates[title] = max(rates[title], count / (time.process_time() - start))
-                assert count >= 0.99 * EVENTS, f"{title} gave {count} of {EVENTS} predictions"
-    shares = {title: rate / rates["Flat JSON"] for title, rate in rates.items()}
-    print("| Format | Predictions per CPU-second | Of flat JSON |\n|---|--:|--:|")
-    for title, rate in rates.items():
-        print(f"| {title} | {round(rate, -4):,.0f} | {shares[title]:.0%} |")
-    if missed := [title for title, floor in FLOORS.items() if shares[title] < floor]:
-        sys.exit(f"Below the floor: {', '.join(missed)}")
+        compare("Decoding alone", jobs, rate_of)
+        shares = compare(
+            "With the join and windows",
+            {title: jobs[title] for title in (FLAT, NESTED, BROKEN)},
+            joined_rate_of,
+        )
+    if missed := [title for title, share in shares.items() if share < FLOOR]:
+        sys.exit(f"Below {FLOOR:.0%} of flat JSON: {', '.join(missed)}")
 
 
 if __name__ == "__main__":

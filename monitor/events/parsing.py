@@ -19,36 +19,39 @@ from monitor.events.steps import attribute
 from monitor.events.values import Values
 
 _MAX_KEYS = 128  # With more, most are other models' keys, and a dict is cheaper than so many empty slots.
+_MAX_POSITION = 16
+_UNFIT = re.compile(
+    r'[\\"\0-\x1f\ud800-\udfff]|^\d+$'
+)  # Keys that msgspec refuses, or that may be positions.
 _CHUNK = 256  # Records that are scanned at a time, so that they stay in the cache.
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 
 
 class Shape:
-    """The parts of an object that some path needs. The parser skips the others without building them."""
+    """The parts of a value that some path needs. The parser skips the others without building them."""
 
     def __init__(self, paths: Collection[Path]) -> None:
-        below: dict[str, list[Path]] = defaultdict(list)
         unwrapped = [path[1:] for path in paths if path[:1] == (Operator.CONNECT,)]
-        wanted = [path for path in paths if path[:1] != (Operator.CONNECT,)] + unwrapped
-        self.whole = not all(path and isinstance(path[0], str) for path in wanted)
-        for key, *rest in () if self.whole else wanted:
-            below[str(key)].append(tuple(rest))
-        raw = bool(unwrapped) and "schema" not in below
+        below: dict[Any, list[Path]] = defaultdict(list)
+        for path in [path for path in paths if path[:1] != (Operator.CONNECT,)] + unwrapped:
+            below[path[0] if path else None].append(path[1:])
+        unparsed = {"schema": msgspec.Raw} if unwrapped and "schema" not in below else {}
         if unwrapped:
             below["payload"], below["schema"] = [()], [()]
-        self.whole |= len(below) > _MAX_KEYS or any(
-            re.search(r'[\\"\0-\x1f\ud800-\udfff]|^\d+$', k) for k in below
-        )
-        self.keys = {} if self.whole else {key: Shape(rest) for key, rest in below.items()}
-        self.type: Any = Any
-        if self.keys:
-            types = {key: shape.type for key, shape in self.keys.items()} | (
-                {"schema": msgspec.Raw} if raw else {}
-            )
-            fields = [(attribute(key), type_, None) for key, type_ in types.items()]
-            names = {attribute(key): key for key in types}
-            self.struct = msgspec.defstruct("Record", fields, rename=names, gc=False)
-            self.type = self.struct | list | str | int | float | bool | None
+        self.positional = all(type(step) is int and 0 <= step < _MAX_POSITION for step in below)
+        keyed = len(below) <= _MAX_KEYS and all(type(key) is str and not _UNFIT.search(key) for key in below)
+        self.keys = {key: Shape(rest) for key, rest in below.items()} if keyed or self.positional else {}
+        self.type: Any = Any  # The whole value.
+        if not self.keys:
+            return
+        skipped = dict.fromkeys(range(max(self.keys)), msgspec.Raw) if self.positional else {}
+        types = skipped | {key: shape.type for key, shape in self.keys.items()} | unparsed
+        fields = [
+            (attribute(str(key)), types[key], None) for key in (sorted(types) if self.positional else types)
+        ]
+        names = {attribute(str(key)): str(key) for key in types}
+        self.struct = msgspec.defstruct("Record", fields, rename=names, gc=False, array_like=self.positional)
+        self.type = self.struct | (dict if self.positional else list) | str | int | float | bool | None
 
 
 class _Parsed(Values):
@@ -78,12 +81,14 @@ class _Parsed(Values):
 
     def step(self, step: Step) -> Values:
         keys = self._shape.keys
-        if self.absent or not isinstance(step, str) or step not in keys:
+        if self.absent or step not in keys:
             return super().step(step)
-        if len(keys) < 5:  # So few are taken faster one by one.
+        if len(keys) < 5 or self._shape.positional:  # So few are taken faster one by one.
             with suppress(AttributeError):
-                return _Parsed(list(map(attrgetter(attribute(step)), self.items)), keys[step])
-        if not isinstance(self.items[0], msgspec.Struct) and self._shape.struct not in self._types:
+                return _Parsed(list(map(attrgetter(attribute(str(step))), self.items)), keys[step])
+        if self._shape.positional or not (
+            isinstance(self.items[0], msgspec.Struct) or self._shape.struct in self._types
+        ):
             return super().step(step)
         cells, odd = self._split
         column = cells[list(keys).index(step) :: len(keys)]
@@ -97,7 +102,9 @@ class JsonParser:
         inside = [path[1:] for path in paths if path[0] is Origin.VALUE]
         self._shape, self._limits, self._grpc = Shape(inside), limits, grpc
         # Any other value than an object takes the slow way, which tells whether it can be a record.
-        self._decode = msgspec.json.Decoder(self._shape.struct if self._shape.keys else dict).decode
+        self._decode = msgspec.json.Decoder(
+            self._shape.struct if self._shape.keys and not self._shape.positional else dict
+        ).decode
         self._bare = any(
             not path or not (isinstance(path[0], str) or path[0] is Operator.CONNECT) for path in inside
         )

@@ -39,9 +39,9 @@ def follow(value: Any, step: Step) -> Any:
         return None
     if isinstance(step, Operator):
         return _OPERATORS[step](value)
+    if isinstance(value, msgspec.Struct):
+        return getattr(value, attribute(str(step)), None)
     if isinstance(step, str):
-        if isinstance(value, msgspec.Struct):
-            return getattr(value, attribute(step), None)
         if isinstance(value := opened(value), dict):
             return value.get(step)
         return (

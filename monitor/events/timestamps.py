@@ -20,6 +20,7 @@ EARLIEST, LATEST = from_datetime(datetime(1000, 1, 1)), from_datetime(datetime(9
 
 _UNITS = np.array([1e11, 1e14, 1e17])  # Where epoch seconds end, then milliseconds, then microseconds.
 _SCALES = np.array([SECOND, 1000, 1, 1])
+_ISO = r"^\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d(?:\.\d+)?(Z|[-+]\d\d:?\d\d)?)?$".replace(r"\d", "[0-9]")
 _YEAR_FIRST = re.compile(
     r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[ t]+(\d\d?)(:.*?))?(?: ?(utc|gmt|z))?(?:\[.*\])?", re.I
 )
@@ -66,10 +67,12 @@ def from_texts(texts: pl.Series, calendar: Calendar) -> Array:
         if re.fullmatch(r"-?[0-9]+\.[0-9]+", first):
             numbers = texts.cast(pl.Float64, strict=False).to_numpy()
             return from_epochs(np.where(np.abs(numbers) < 2**53, numbers, np.nan))
-        if iso := re.fullmatch(
-            r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d(?:\.\d+)?(Z|[-+]\d\d:?\d\d)?)?", first
-        ):
+        if iso := re.fullmatch(_ISO, first):
             pattern = "%+" if iso[2] else f"%Y-%m-%d{iso[1]}%H:%M:%S%.f" if iso[1] else "%Y-%m-%d"
+            if not (
+                strict := texts.str.contains(_ISO)
+            ).all():  # Polars would read some that `to_time` does not.
+                texts = texts.set(~strict.fill_null(True), None)
             moments = texts.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
             return from_datetimes(moments, calendar)
     return np.full(len(texts), NO_TIME)
@@ -85,7 +88,7 @@ def to_time(value: object, calendar: Calendar) -> int:
         try:
             if calendar.format:
                 moment = datetime.strptime(text, calendar.format)
-            elif not math.isnan(number := to_number(text)) and text[-1].isdigit():
+            elif not math.isnan(number := to_number(text)) and not text.isalpha():
                 whole = text.lstrip("-").isdigit() and abs(number) < 9e18
                 return int(from_epochs(np.array([int(text) if whole else number]))[0])
             else:

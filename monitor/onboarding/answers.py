@@ -20,7 +20,7 @@ def propose_answers(proposal: Proposal, partner: Array, shared: bool) -> None:
     if shared and len(rows := (partner >= 0).nonzero()[0]):
         label, partner = Column(label.path, label.name, label.values.take(rows)), partner[rows]
     prediction = proposal.hinted("prediction", "prediction") or roles.find_prediction(survey, proposal.label)
-    task = proposal.settings["task"] = proposal.hints.task or roles.find_task(label, prediction)
+    task = proposal.settings["task"] = proposal.hints.task or roles.find_task(survey, label, prediction)
     seen = [name for name, _ in label.classes.most_common(5)] + ["..."] * (len(label.classes) > 5)
     values = "numbers" if task == "regression" else ", ".join(seen)
     proposal.comments["task"] = f"binary, multiclass or regression; the labels are {values}"
@@ -45,7 +45,8 @@ def _binary(proposal: Proposal, label: Column, prediction: Column | None, partne
     names = list({fold_class(name): name for name, _ in counts.most_common()}.values())[
         1::-1
     ]  # The rarer first.
-    digits = set(map(fold_class, names)) <= {b"0", b"1"}
+    folded = set(map(fold_class, counts))
+    digits = folded <= {b"0", b"1"} or folded >= {b"0", b"1"}
     positive = "1" if digits else next((name for name in names if re.fullmatch(_YES, name.lower())), names[0])
     negative = next((name for name in names if name != positive), "other")
     is_positive = label.values.map(lambda value: fold_class(value) == fold_class(positive), bool)

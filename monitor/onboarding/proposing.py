@@ -33,7 +33,7 @@ def propose(predictions: Survey, labels: Survey, hints: Hints) -> list[Proposal]
     namer = _namer(predictions)
     names = sorted(set(map(match_text, namer.values.distinct[0])) - {""}) if namer else []
     if namer is None or (len(names) == 1 and namer.path != "model" and not _namer(labels)):
-        name = hints.name or next(iter(names), predictions.sample.topics[0])
+        name = hints.name or next(iter(names), predictions.sample.topics[0])[:200]
         return [_complete(Proposal(name, predictions, labels, hints), shared=False)]
     if len(names) > _MAX_MODELS:
         raise MonitorError(
@@ -43,7 +43,7 @@ def propose(predictions: Survey, labels: Survey, hints: Hints) -> list[Proposal]
     for name in names:
         mine = _of_model(predictions, name)
         theirs = mine if labels is predictions else _of_model(labels, name)
-        chosen = hints.name if hints.name and len(names) == 1 else name
+        chosen = hints.name if hints.name and len(names) == 1 else name[:200]
         proposal = Proposal(chosen, mine, theirs, hints)
         for kind, survey in proposal.surveys.items():
             if column := _namer(survey):
@@ -100,11 +100,13 @@ def _times(proposal: Proposal, kind: Kind) -> Array:
 
 
 def _wait(proposal: Proposal, predicted: Array, labelled: Array) -> None:
-    delays = np.abs(labelled - predicted)[(predicted != NO_TIME) & (labelled != NO_TIME)]
+    timed = (predicted != NO_TIME) & (labelled != NO_TIME)
+    delays = np.abs(labelled - predicted)[timed]
     longest = int(np.quantile(delays, 0.999)) if len(delays) else 0
     side = proposal.sides["label"]
-    # A sample cannot show the labels that are still to come, so the wait is short only if it delays pairs.
-    side["wait"] = wait_for(longest if "default" in side and len(delays) else max(longest, 3 * DAY))
+    # Only with a default does a long wait hold figures back. And only a long sample shows the slow labels.
+    shown = len(delays) > 0.95 * len(proposal.labels) and np.ptp(predicted[timed]) > 4 * longest
+    side["wait"] = wait_for(longest if "default" in side and shown else max(longest, 3 * DAY))
     seen = f"; in the sample, up to {words.duration(longest)}" if longest else ""
     proposal.comments["labels.wait"] = f"how far apart a prediction and its label may be{seen}"
 

@@ -154,11 +154,18 @@ def find_probabilities(survey: Survey, classes: Collection[str]) -> Column | dic
     return None
 
 
-def find_task(label: Column, prediction: Column | None) -> Task:
+def find_task(survey: Survey, label: Column, prediction: Column | None) -> Task:
     count = len(label.classes)
     served = set(map(fold_class, prediction.classes)) if prediction and not is_chance(prediction) else set()
     if len(served | set(map(fold_class, label.classes))) <= 2:
         return "binary"
+    if (
+        count <= 5
+        and len(served) <= 2
+        and find_score(survey, label, "1")
+        and not find_probabilities(survey, label.classes)
+    ):
+        return "binary"  # With some labels that are no class, such as `pending`.
     if not label.numeric:
         return "multiclass"
     coded = label.whole and count <= _MAX_NUMBERED_CLASSES and (prediction is None or prediction.whole)

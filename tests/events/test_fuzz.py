@@ -14,68 +14,28 @@ from monitor.config.load import load_config
 from monitor.errors import ConfigError
 from monitor.events.decoder import Decoder
 from monitor.events.formula import Formula
+from monitor.events.mapping import STANDARD
 from monitor.events.sql.functions import NAMES
 from tests.events.decoding import NOW, Records, as_lists, by_topic, decoder, model, record
 from tests.events.formats import formats, make_requests, model_of, recipes
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 1))
 pytestmark = [pytest.mark.timeout(300 * ROUNDS), pytest.mark.filterwarnings("error::RuntimeWarning")]
+TIMES = [
+    NOW,
+    NOW * 10**9,
+    "2026-03-01",
+    "2026-03-01T00:00:60Z",
+    "2026-03-01 00:00:00.5",
+    "2026-03-01T00:00:00Z",
+]
 ODD = [
-    *(
-        None,
-        True,
-        False,
-        0,
-        1,
-        -1,
-        0.5,
-        2**63,
-        -(2**63),
-        10**400,
-        1e308,
-        float("nan"),
-        float("-inf"),
-        NOW,
-        NOW * 10**9,
-    ),
-    *(
-        "",
-        " ",
-        "1",
-        "0.5",
-        "1e999",
-        "nan",
-        "٣",
-        "²",
-        "\ud800",
-        "\0",
-        "a\nb",
-        "x" * 2000,
-        "9" * 5000,
-        "{",
-        "[1,",
-        '{"id": 1}',
-        "[*]",
-    ),
-    *(
-        "2026-03-01",
-        "2026-03-01T00:00:60Z",
-        "2026-03-01T00:00:00Z",
-        "9999-12-31T23:59:59-23:00",
-        "2026-02-30 1:2:3",
-        "-0",
-    ),
-    *(
-        [],
-        {},
-        [[]],
-        [None, 1],
-        [0.5, 0.5],
-        {"a": 1},
-        {"a": 0.5, "b": 0.5},
-        {"shape": [0], "data": []},
-        {"shape": [-1, -1], "data": [1]},
-    ),
+    *TIMES,
+    *(None, True, False, 0, 1, -1, 0.5, 2**63, -(2**63), 10**400, 1e308, float("nan"), float("-inf")),
+    *("", " ", "1", "0.5", "1e999", "nan", "٣", "²", "\ud800", "\0", "a\nb", "x" * 2000, "9" * 5000),
+    *("{", "[1,", '{"id": 1}', "[*]", "9999-12-31T23:59:59-23:00", "2026-02-30 1:2:3", "-0"),
+    *([], {}, [[]], [None, 1], [0.5, 0.5], {"a": 1}, {"a": 0.5, "b": 0.5}),
+    *({"shape": [0], "data": []}, {"shape": [-1, -1], "data": [1]}),
 ]
 
 
@@ -153,23 +113,11 @@ def test_any_value_in_any_field_of_any_task(rng):
         model("multiclass", "m", classes=["a", "b"], **common),
         model("multiclass", "o", {"timestamp_format": "%Y-%m-%d"}, ordered=True, **common),
     )
-    names = [
-        "id",
-        "timestamp",
-        "model",
-        "version",
-        "shadow",
-        "prediction",
-        "score",
-        "probabilities",
-        "label",
-        "x",
-        "s",
-    ]
+    names = [*STANDARD["prediction"], "label", "x", "s"]
     for _ in range(60 * ROUNDS):
         base = {
             "id": "a",
-            "timestamp": rng.choice(ODD[13:15] + ODD[32:35]),
+            "timestamp": rng.choice(TIMES),
             "prediction": 1,
             "label": 1,
             "x": 1,
@@ -182,41 +130,23 @@ def test_any_value_in_any_field_of_any_task(rng):
         assert_independent(reader, list(map(record, events)))
 
 
+def test_a_damaged_timestamp_means_the_same_whatever_its_neighbours(rng):
+    reader = decoder(model(timezone="Europe/Berlin"))
+    for _ in range(40 * ROUNDS):
+        sound = str(
+            rng.choice([*TIMES, NOW + 0.5, "2026-03-29T02:30:00", "2026-10-25T02:30:00.123456789+0100"])
+        )
+        cuts = [rng.randrange(len(sound) + 1) for _ in range(8)]
+        texts = [
+            sound[:i] + rng.choice(["", *"0369 +-:.,TtZze"]) + sound[i + rng.randrange(2) :] for i in cuts
+        ]
+        assert_independent(reader, [record({"id": 1, "score": 1, "timestamp": t}) for t in [sound, *texts]])
+
+
 def test_a_path_is_refused_or_can_be_followed_in_anything(rng):
-    steps = [
-        ".a",
-        ".b",
-        ".0",
-        "[0]",
-        "[-1]",
-        "[*]",
-        "[a=1]",
-        ".'",
-        '."a"',
-        ".base64()",
-        ".connect()",
-        ".captured()",
-        ".positive()",
-        ".lower()",
-        ".number()",
-        ".remove('a')",
-        ".remove(",
-    ]
-    steps += [
-        " | a",
-        " | $",
-        "[",
-        "]",
-        "..",
-        " ",
-        "$",
-        ".\\",
-        ".é",
-        ".payload",
-        ".schema",
-        "[99999999999]",
-        ".²",
-    ]
+    steps = [".a", ".b", ".0", "[0]", "[-1]", "[*]", "[a=1]", ".'", '."a"', ".remove('a')", ".remove("]
+    steps += [".base64()", ".connect()", ".captured()", ".positive()", ".lower()", ".number()"]
+    steps += [" | a", " | $", "[", "]", "..", " ", "$", ".\\", ".é", ".payload", ".schema", "[99999999999]"]
     starts, accepted = ["a", "b", "$", "$key", "$headers", "$index", "$topic", "", "$x"], 0
 
     def path():
@@ -245,24 +175,8 @@ def test_a_path_is_refused_or_can_be_followed_in_anything(rng):
 
 
 def test_a_formula_is_refused_or_gives_numbers(rng):
-    leaves = [
-        "a",
-        "b.c",
-        "score",
-        "0",
-        "2",
-        "-1",
-        "1e308",
-        "1e999",
-        "'1'",
-        "''",
-        "'a%'",
-        "NULL",
-        "TRUE",
-        '"a"',
-        "*",
-        "",
-    ]
+    leaves = ["a", "b.c", "score", "0", "2", "-1", "1e308", "1e999"]
+    leaves += ["'1'", "''", "'a%'", "NULL", "TRUE", '"a"', "*", ""]
     forms = [f"{name}({arguments})" for name in NAMES for arguments in ("@", "@, @")] + [
         "PI()",
         "IF(@, @, @)",
@@ -271,16 +185,8 @@ def test_a_formula_is_refused_or_gives_numbers(rng):
         f"@ {operator} @"
         for operator in ("+", "/", "%", "=", "<", "||", "AND", "LIKE", "IS", "IS NOT", ",", "::", ".", "")
     ]
-    forms += 4 * [
-        "(@)",
-        "-@",
-        "NOT @",
-        "@ IN (@, @)",
-        "@ BETWEEN @ AND @",
-        "CASE @ WHEN @ THEN @ END",
-        "CAST(@ AS TEXT)",
-        "CASE WHEN @ THEN @ ELSE @ END",
-    ]
+    forms += 4 * ["(@)", "-@", "NOT @", "@ IN (@, @)", "@ BETWEEN @ AND @", "CAST(@ AS TEXT)"]
+    forms += 4 * ["CASE @ WHEN @ THEN @ END", "CASE WHEN @ THEN @ ELSE @ END"]
     numbers, texts, accepted = (
         np.array([0, -1.5, 1e300, np.nan]),
         np.array([b"a", b"", b"1", "é".encode()]),

@@ -14,85 +14,17 @@ import yaml
 from click.testing import CliRunner
 
 from monitor.cli import main
+from monitor.events.mapping import STANDARD
 from tests.events.decoding import NOW, model
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 1))
-CELLS = [
-    *(
-        "",
-        " ",
-        "1",
-        "0",
-        "0,5",
-        "1.234",
-        "1,234.5",
-        "(3)",
-        "5%",
-        "1e999",
-        "-",
-        "NA",
-        "٣",
-        "yes",
-        '"',
-        "a\nb",
-        "\0",
-        "${A}",
-        "'",
-    ),
-    *(
-        "2026-03-01",
-        "1/2/26",
-        "13.01.2026 25:00",
-        "1/2/2026 9:30 PM",
-        "0/0/0000",
-        "Feb 30, 2026",
-        "1,77E+12",
-        "9" * 30,
-        "[0.5, 0.5]",
-        "{}",
-    ),
-]
-TYPED = [
-    *(
-        None,
-        True,
-        1,
-        2**62,
-        2**100,
-        0.5,
-        float("nan"),
-        "a",
-        b"\xff",
-        Decimal("1.5"),
-        [0.5, 0.5],
-        ["a"],
-        [[1]],
-        {"a": 0.5, "b": 0.5},
-    ),
-    *(
-        [{"id": 1, "score": 0.5}],
-        date(2026, 3, 1),
-        datetime(1, 1, 1),
-        datetime(2026, 3, 1),
-        time(9),
-        timedelta(1),
-    ),
-]
-NAMES = [
-    "id",
-    "timestamp",
-    "score",
-    "label",
-    "prediction",
-    "probabilities",
-    "model",
-    "version",
-    "x",
-    "horizon",
-    "p_a",
-    "a.b",
-    "$x",
-]
+CELLS = ["", " ", "1", "0", "0,5", "1.234", "1,234.5", "(3)", "5%", "1e999", "-", "NA", "٣", "yes", '"', "'"]
+CELLS += ["a\nb", "\0", "${A}", "2026-03-01", "1/2/26", "13.01.2026 25:00", "1/2/2026 9:30 PM", "0/0/0000"]
+CELLS += ["Feb 30, 2026", "1,77E+12", "9" * 30, "[0.5, 0.5]", "{}"]
+TYPED = [None, True, 1, 2**62, 2**100, 0.5, float("nan"), "a", b"\xff", Decimal("1.5"), [0.5, 0.5], ["a"]]
+TYPED += [[[1]], {"a": 0.5, "b": 0.5}, [{"id": 1, "score": 0.5}]]
+TYPED += [date(2026, 3, 1), datetime(1, 1, 1), datetime(2026, 3, 1), time(9), timedelta(1)]
+NAMES = [*STANDARD["prediction"], "label", "x", "horizon", "p_a", "a.b", "$x"]
 
 
 def random_file(rng):

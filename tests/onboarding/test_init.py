@@ -124,6 +124,12 @@ def test_a_label_is_known_by_the_scores_name_and_never_picked_from_equals(cli, i
     assert init("e.csv")[1]("auroc") == AUROC
 
 
+def test_labels_that_are_no_class_leave_a_model_binary(init):
+    flat(label=[*map(str, TRUTHS[:-9]), *["pending"] * 9]).write_csv("e.csv")
+    config, figure = init("e.csv")
+    assert (config.task, figure("pairs")) == ("binary", N - 9)
+
+
 def test_rows_with_no_id_and_probabilities_named_prediction(init):
     flat(id=None, score=None, timestamp=[NOW] * N, prediction=SCORES).write_csv("both.csv")
     assert init("both.csv")[1]("auroc") == AUROC
