@@ -7,7 +7,7 @@ from werkzeug.exceptions import HTTPException
 
 from monitor.export.details import Details
 from monitor.pages.overview import fleet
-from monitor.pages.query import requested_model
+from monitor.pages.query import requested_model, why_no_models
 from monitor.service.status import Source, Status
 from monitor.times import iso
 
@@ -17,14 +17,14 @@ Json = dict[str, Any]
 def blueprint(source: Source) -> Blueprint:
     api = Blueprint("api", __name__, url_prefix="/api/v1")
 
-    def restored() -> Status:
-        """Before that, an empty list would be taken to mean that all is well."""
-        if not (status := source.status()).ready:
-            abort(503, "The monitor is starting, and has not restored its state yet.")
+    def with_models() -> Status:
+        """An empty list would be taken to mean that all is well."""
+        if not (status := source.status()).snapshots:
+            abort(503, why_no_models(status))
         return status
 
     def requested_details() -> tuple[str, Details]:
-        snapshot, wanted = requested_model(restored()), request.args.get("window")
+        snapshot, wanted = requested_model(with_models()), request.args.get("window")
         if snapshot.stale:
             abort(503, "The monitor is behind, and withholds figures that would be out of date.")
         if (found := source.details(snapshot.model.name)) is None:
@@ -39,7 +39,7 @@ def blueprint(source: Source) -> Blueprint:
 
     @api.get("/models")
     def models() -> Json:
-        status = restored()
+        status = with_models()
         return {
             "time": iso(status.time),
             "problems": [problem.message for problem in status.problems],
@@ -50,11 +50,13 @@ def blueprint(source: Source) -> Blueprint:
 
     @api.get("/alerts")
     def alerts() -> Json:
-        return {"alerts": [alert.to_json() for snapshot in restored().snapshots for alert in snapshot.firing]}
+        return {
+            "alerts": [alert.to_json() for snapshot in with_models().snapshots for alert in snapshot.firing]
+        }
 
     @api.get("/model")
     def model() -> Json:
-        return requested_model(restored()).to_json()
+        return requested_model(with_models()).to_json()
 
     @api.get("/diagnosis")
     def diagnosis() -> Json:

@@ -6,6 +6,14 @@ from monitor.export.snapshot import Snapshot
 from monitor.service.status import Status
 
 
+def why_no_models(status: Status) -> str:
+    if not status.ready:
+        return "The monitor is starting, and has not restored its state yet."
+    return " ".join(
+        ["The monitor has no figures to show.", *(problem.message for problem in status.problems)]
+    )
+
+
 def requested_model(status: Status) -> Snapshot:
     """The model of the request's `name`. Aborts unless it exists, and has the request's `window`."""
     name, window = request.args.get("name"), request.args.get("window")
@@ -14,7 +22,7 @@ def requested_model(status: Status) -> Snapshot:
     snapshot = next((snapshot for snapshot in status.snapshots if snapshot.model.name == name), None)
     if snapshot is None:
         if any(model.name == name for model in status.config.models):
-            abort(503, "The monitor is starting, and has not restored this model's state yet.")
+            abort(503, why_no_models(status))
         abort(404, "The config has no model of that name.")
     if window is not None and window not in snapshot.model.windows:
         abort(404, f"The model has no such window. It has: {', '.join(snapshot.model.windows)}.")

@@ -12,7 +12,7 @@ from monitor import runbooks
 from monitor.pages import api
 from monitor.pages.figures import choose_window
 from monitor.pages.overview import fleet
-from monitor.pages.query import requested_model
+from monitor.pages.query import requested_model, why_no_models
 from monitor.pages.render import POLICY, ModelPage, render
 from monitor.service.status import Source, Status
 
@@ -43,7 +43,8 @@ def blueprint(source: Source) -> Blueprint:
     @pages.get("/")
     def front() -> Response:
         status, window = source.status(), request.args.get("window")
-        return _page("fleet.html", status, overviews=fleet(status.snapshots, window), chosen=window)
+        overviews, why_not = fleet(status.snapshots, window), why_no_models(status)
+        return _page("fleet.html", status, overviews=overviews, chosen=window, why_not=why_not)
 
     @pages.get("/model")
     def model() -> Response:

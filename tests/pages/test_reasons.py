@@ -135,6 +135,13 @@ def test_a_monitor_that_is_starting_or_busy_says_so():
     assert "The monitor is busy" in text_of(busy)
 
 
+def test_a_stalled_monitor_does_not_say_that_no_alert_fires():
+    stalled = scene(model(), snapshots=(), problems=(Problem("clock", "The loop has stalled."),))
+    for path, code in (("/", 200), ("/model?name=m", 503), ("/api/v1/alerts", 503)):
+        assert "The loop has stalled" in text_of(stalled, path, code)
+    assert "No alert" not in text_of(stalled, "/")
+
+
 def test_a_report_that_cannot_be_written_names_its_path(tmp_path):
     with pytest.raises(MonitorError, match=r"absent/report\.html: No such file"):
         write_report(tmp_path / "absent" / "report.html", scene(model()).replayed())
