@@ -8,7 +8,7 @@ import numpy as np
 from monitor.columns import Array, Columns, length, run_starts
 from monitor.drift.buckets import distinct
 from monitor.drift.profile import Profile, fit_profile
-from monitor.drift.record import SLOTS, STEPS_A_DAY, above, day_and_slot, slot_of
+from monitor.drift.record import SLOTS, STEPS_A_DAY, above, day_and_slot, delays, slot_of
 from monitor.drift.signals import Kind
 
 LEAST_WANDER = 0.03  # Of the mean size of a loss. Nothing real holds stiller, and nobody wakes for less.
@@ -21,7 +21,7 @@ _BEYOND = {"outliers": 1, "extremes": 4}  # Times the 99.9th percentile.
 _NEIGHBOURS = 48  # Rows.
 
 # The sums that a stretch of losses is judged by.
-COUNT, WEIGHT, EXCESS, VARIANCE, DOUBT, RAW, EXPECTED, EVENTS = range(SUMS := 8)
+COUNT, WEIGHT, EXCESS, VARIANCE, DOUBT, RAW, EXPECTED, EVENTS, DELAY = range(SUMS := 9)
 
 
 @dataclass
@@ -76,6 +76,7 @@ class Baseline:
         sums = np.zeros((SUMS, len(starts)))
         sums[COUNT] = np.append(starts[1:], len(x)) - starts if n is None else np.add.reduceat(n, starts)
         sums[EVENTS] = sums[COUNT] if w is None else np.add.reduceat(w, starts)
+        sums[DELAY] = total(delays(losses))
         sums[WEIGHT] = sums[EVENTS] if weight is None else total(weight)
         sums[EXPECTED], sums[RAW] = weighted(self.level[slot]), total(x)
         sums[EXCESS] = sums[RAW] - sums[EXPECTED]

@@ -35,10 +35,10 @@ class Cohorts:
         hours, sums = self.hours.all()
         for i, row in enumerate((PREDICTIONS, REPORTS)):
             self._first[i] = int(hours[sums[row] > 0].min(initial=self._first[i]))
-        feeds = {}
+        # Before the first report, the label topic may not have been there to read.
+        feeds, first = {}, max(self._first[0] + 1, self._first[1])
         for i, age in enumerate(self._ages):
-            # Before the first report, the label topic may not have been there to read.
-            ripe = (hours >= max(self._now - age // HOUR, self._first[1])) & (hours < now - age // HOUR)
+            ripe = (hours >= max(self._now - age // HOUR, first)) & (hours < now - age // HOUR)
             start, wrong = (hours[ripe] * HOUR).repeat(2), sums[WRONG + i, ripe]
             counts = np.column_stack([wrong, sums[OBSERVED, ripe] - wrong]).ravel()
             rows = {"at": start + HOUR + age - MINUTE, "time": start, "wrong": np.arange(len(start)) % 2 == 0}

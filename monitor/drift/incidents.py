@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from monitor.alerts.transition import Transition
-from monitor.drift.baseline import Baseline
+from monitor.drift.baseline import DELAY, EVENTS, Baseline
 from monitor.drift.learner import Learner
 from monitor.drift.message import DRIFT, OUTCOME_DRIFT, WHOLE, Messages
 from monitor.drift.record import STEPS_A_DAY
@@ -12,7 +12,9 @@ from monitor.drift.track import Track
 
 _VERSION_BUDGET = 0.1  # Of the whole model's.
 _RELAPSE = (4 * 60, 3 * STEPS_A_DAY)
-_STILL_BAD = 1.5  # Evidence.
+_STILL_BAD, _CONFIRMED = 1.5, 6.0  # Evidence.
+_BY_CLASS = ("recall", "false_positive_rate")
+_PROMPT = 30  # Steps of delay.
 
 
 class _Judged(NamedTuple):
@@ -95,6 +97,9 @@ class Incidents:
             for each, trouble in changing:
                 if not trouble:
                     each.track.begin_trouble(each.baseline, now)
+                    if self._is_only_the_mix(each):
+                        each.track.reset()
+                        each.track.skip(now, now + STEPS_A_DAY)
             endings = {}
             for each, trouble in changing:
                 if trouble and each.track.trouble:
@@ -103,6 +108,19 @@ class Incidents:
                     )
                     self._end_with_followers(each)
             yield from self.settle(now, endings, warn=now in warnings)
+
+    def _is_only_the_mix(self, judged: _Judged) -> bool:
+        """Where one class is labelled later than the other, accuracy moves with whose labels are arriving."""
+        version, track, *_ = judged
+        if track.signal.name != "accuracy" or track.signal.lag or not track.trouble:
+            return False
+        since = track.trouble.since
+        whole = track.since(since)
+        classes = [e for e in self._each() if e.version == version and e.track.signal.name in _BY_CLASS]
+        if not classes or not whole or whole.sums[DELAY] < _PROMPT * whole.sums[EVENTS]:
+            return False
+        found = [(each.baseline, stretch) for each in classes if (stretch := each.track.since(since))]
+        return sum(float(baseline.evidence(s.sums, s.minutes)) for baseline, s in found) < _CONFIRMED
 
     def withdraw(self, version: bytes, now: int) -> Iterator[Transition]:
         for track in self.tracks.pop(version).values():

@@ -7,7 +7,7 @@ import numpy as np
 from monitor.columns import Array, Columns, length, take
 from monitor.drift.baseline import Baseline, fit, how_much_worse
 from monitor.drift.mistakes import worth_by_cell
-from monitor.drift.record import STEPS_A_DAY, Table, cell_of, day_of, tabulate, without
+from monitor.drift.record import STEPS_A_DAY, Table, cell_of, day_of, first_settled_day, tabulate, without
 from monitor.drift.signals import Signal
 from monitor.state.store import Shelf
 
@@ -122,6 +122,8 @@ class Learner:
         cells = without(cells, self._left_out)
         if cells["rows"].sum() < self.signal.fewest:
             return False
+        if not (self.learned or self._plan.length) and self._wait_for_slow_labels(cells):
+            return False
         if self.learned and self.end is not None:
             new = take(cells, day_of(cells) > self.end // STEPS_A_DAY)
             if not length(new) or how_much_worse(self.learned, new) > _SUSPECT:
@@ -134,6 +136,16 @@ class Learner:
         baseline.worth = self._worth
         self.learned, self.end, self._due = baseline, now, now + WEEK
         self._shelf.put("baseline", baseline)
+        return True
+
+    def _wait_for_slow_labels(self, cells: Columns) -> bool:
+        """Starts later, if the first days held only the quick ones."""
+        if (first := first_settled_day(cells)) == day_of(cells).min():
+            return False
+        self._cells.replace(take(cells, day_of(cells) >= first))
+        self._steps.replace({})
+        self.start, self._first_minute = first * STEPS_A_DAY, None
+        self._due, self._need = max(self._due, self.start + WEEK), 0
         return True
 
     def _is_frozen(self) -> bool:

@@ -9,8 +9,8 @@ from monitor.drift.buckets import distinct
 from monitor.drift.record import SLOTS
 
 _SLOT = np.arange(SLOTS)
-_HOUR = _SLOT % 24
-_NEIGHBOURS = (np.arange(24)[:, None] + [-3, -2, 2, 3]) % 24
+_HOUR: Array = _SLOT % 24
+_NEIGHBOURS: Array = (np.arange(24)[:, None] + [-3, -2, 2, 3]) % 24
 _SATURDAY = 48
 
 
@@ -69,7 +69,8 @@ class _Fit:
             return
         # An hour far worse than those around it may hide a still worse quarter of an hour.
         rise = hourly - np.median(hourly[_NEIGHBOURS], 1)
-        spike: Array = ((rise > 0.3 * abs(self.mean)) & (rise**2 * hour_w > 14 * noise))[_HOUR]
+        stands_out: Array = (rise > 0.3 * abs(self.mean)) & (rise**2 * hour_w > 14 * noise)
+        spike = stands_out[_HOUR]
         weight = self.slot_w * ~spike
         if spike.any() and weight.sum() > 0:
             self.level[:] = self.slot_y[~spike].sum() / weight.sum()

@@ -10,12 +10,18 @@ from monitor.times import DAY, HOUR, MINUTE
 STEPS_A_DAY = DAY // MINUTE
 SLOTS = 7 * 24  # The hours of a week, from Thursday 00:00 UTC as in 1970.
 _DROPPED_BITS = 50  # Leaves a float's exponent and two bits: four bins to each doubling.
+_SETTLED_DELAY = 0.9  # Of the latest.
 _SETTLED = 50_000  # A part with this many rows is not merged again.
 
 
 def slot_of(time: Array) -> Array:
     hour = time // HOUR
     return hour - hour // SLOTS * SLOTS  # Several times quicker than %.
+
+
+def delays(losses: Columns) -> Array:
+    """The steps from each prediction to its loss."""
+    return losses["step"] - losses["time"] // MINUTE
 
 
 def bin_of(x: Array) -> Array:
@@ -58,7 +64,7 @@ def tabulate(losses: Columns, period: Array) -> Columns:
                 product = product * factors[letter]  # type: ignore[operator]
             sums[given] = np.bincount(group, product if n is None else product * n)
         table[name or "rows"] = sums[given]
-    return table
+    return table | {"delay": np.bincount(group, delays(losses) if n is None else delays(losses) * n)}
 
 
 def _groups(period: Array, bins: Array) -> tuple[Columns, Array]:
@@ -104,6 +110,14 @@ class Table:
 
 def day_of(cells: Columns) -> Array:
     return cells["period"] // SLOTS
+
+
+def first_settled_day(cells: Columns) -> int:
+    """At first only the quick labels join, and they may be the easy ones. Then the mean delay levels off."""
+    days, day = distinct(day_of(cells))
+    delay, rows = np.bincount(day, cells["delay"]), np.bincount(day, cells["rows"])
+    recent = delay[-3:].sum() / rows[-3:].sum()
+    return int(days[np.argmax(delay >= _SETTLED_DELAY * recent * rows) if recent > STEPS_A_DAY / 4 else 0])
 
 
 def without(cells: Columns, periods: list[list[int]]) -> Columns:

@@ -208,3 +208,31 @@ def test_a_nightly_batch_of_corrections_does_not_page(rng):
     night = micros((times[flipped["record"]] // DAY + 1) * DAY + HOUR)
     world.add_labels(flipped | {"label": 1 - flipped["label"], "time": night})
     assert not world.run(12 * DAY, every=DAY / 2).told()
+
+
+@pytest.mark.parametrize("arrival", ["ten days later", "each night"])
+def test_positives_that_are_labelled_later_than_negatives_do_not_page(rng, arrival):
+    times = arrivals(rng, 25, 2)
+    label = rng.random(len(times)) < 0.1
+    wrong = rng.random(len(times)) < np.where(label, 0.4, 0.02)
+    late = times + 10 * DAY if arrival == "ten days later" else (times // DAY + 1) * DAY + HOUR
+    columns = {"label": label * 1.0, "prediction": (label ^ wrong) * 1.0}
+    world = World(model(labels={"wait": "30d"}), *events(times, columns, np.where(label, late, times)))
+    assert not world.run(25 * DAY).told()
+
+
+def test_more_positives_page_if_labels_are_prompt(rng):
+    times = arrivals(rng, 9, 2)
+    label = rng.random(len(times)) < during(times, FAULT, np.inf, 0.4, 0.1)
+    wrong = rng.random(len(times)) < np.where(label, 0.4, 0.02)
+    world = World(model(), *events(times, {"label": label * 1.0, "prediction": (label ^ wrong) * 1.0}))
+    assert [page.figures["metric"] for page in world.run(9 * DAY).told()] == ["accuracy"]
+
+
+def test_learning_waits_for_slow_labels_which_may_be_the_hard_ones(rng):
+    times = arrivals(rng, 50, 1)
+    days = rng.gamma(2, 2, len(times))
+    columns = {"label": days, "prediction": days * rng.normal(1, 0.2, len(times))}
+    world = World(model("regression", {"wait": "40d"}), *events(times, columns, times + days * DAY))
+    assert not world.run(50 * DAY).told()
+    assert world.value("baseline", metric="mae") == pytest.approx(4 * 0.2 * 0.8, rel=0.05)
