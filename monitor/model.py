@@ -54,6 +54,8 @@ class ModelPipeline:
             saved = {}
         self.clock: int | None = saved.get("clock")
         self._gaps: list[Interval] = [(start, end) for start, end in saved.get("gaps", ())]
+        self._habits_at: int = saved.get("habits_at", -FOREVER)
+        self._foreseen = [Transition(**fields) for fields in saved.get("foreseen", ())]
 
         pinned = {part for alert in config.alerts if (part := part_of(alert))}
         self.windows = Windows(config, shelf.shelf("windows"), self._meanings, limits.segment_values, pinned)
@@ -110,6 +112,15 @@ class ModelPipeline:
         """When labels may have been lost."""
         return sorted([*self._gaps, *self._habits.outages()])
 
+    def foresee(self, clock: int) -> list[Interval]:
+        """Judges the feeds up to `clock`, ahead of the join that must know if labels were lost."""
+        if clock >= self._habits_at:
+            self._habits_at = clock
+            if transitions := self._habits.advance(clock):
+                self._foreseen = sorted([*self._foreseen, *transitions], key=lambda found: found.time)
+                self._version += 1
+        return self.blind()
+
     def _levels(self) -> Levels:
         return self._intake.levels()
 
@@ -117,11 +128,13 @@ class ModelPipeline:
         """Moves the clock. If it is only `passing` this time, limits are judged at step boundaries alone."""
         start = -FOREVER if self.clock is None else self.clock
         self.clock = clock = max(clock, start)
-        transitions = self._habits.advance(clock)
-        lifetime = self.config.labels.wait + self.config.labels.lateness
-        self._gaps = [gap for gap in self._gaps if gap[1] >= clock - lifetime]
+        self.foresee(clock)
+        transitions = [transition for transition in self._foreseen if transition.time <= clock]
+        self._foreseen = self._foreseen[len(transitions) :]
         for changes in self._intake.advance(clock, self.blind()):
             self._observe(changes)
+        lifetime = self.config.labels.wait + self.config.labels.lateness
+        self._gaps = [gap for gap in self._gaps if gap[1] >= clock - 2 * lifetime]
         transitions += self._drift.advance(clock) if self._drift else ()
         transitions = self._move_windows(start, clock, transitions)
         for threshold in () if passing else self._thresholds:
@@ -210,6 +223,8 @@ class ModelPipeline:
             "meanings": self._meanings,
             "clock": self.clock,
             "gaps": self._gaps,
+            "habits_at": self._habits_at,
+            "foreseen": self._foreseen,
             "classes": self.measures.classes.to_save(),
             "facts": self.measures.facts,
             "firing": list(self.firing.values()),

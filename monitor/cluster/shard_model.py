@@ -88,7 +88,9 @@ class ShardModel:
         self._segments: Mapping[str, str] = dict.fromkeys(model.segment_names, "")
         self._measures = Measures(model, formulas, meanings, classes, Facts(anchor=ANCHOR))
         self._measures.start_outcomes(-FOREVER + 1, set())
-        self._intake = Intake(self._measures, shelf.shelf("join"), meanings)
+        # So that reading the log again gives the same, wherever its batches are cut.
+        self.stride = max(1, (model.labels.wait + model.labels.lateness) // 16)
+        self._intake = Intake(self._measures, shelf.shelf("join"), meanings, self.stride)
         self._features = Features(
             model.model_copy(update={"drift": False}), classes, shelf.shelf("features"), meanings
         )

@@ -75,7 +75,8 @@ def confused_pair(view: View) -> Iterator[Finding]:
 def bias_or_variance(view: View) -> Iterator[Finding]:
     bias, variance = METRICS["bias"].value(view), METRICS["error_variance"].value(view)
     by_bias, by_variance = bias[1] ** 2 - bias[0] ** 2, variance[1] - variance[0]
-    if by_bias > 0 and by_bias > by_variance:
+    lean, size = np.diff(np.abs(bias))[0], np.diff(METRICS["mae"].value(view))[0]
+    if by_bias > 0 and (by_bias > by_variance or lean > 0.7 * size):
         text = f"Predictions run {'high' if bias[1] > 0 else 'low'}: the bias is {words.number(bias[1])}"
         yield finding("bias", f"{text} (baseline {words.number(bias[0])}).", baseline=bias[0], value=bias[1])
     elif by_variance > 0:

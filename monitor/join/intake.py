@@ -49,9 +49,12 @@ class Levels(NamedTuple):
 
 
 class Intake:
-    def __init__(self, measures: Measures, shelf: Shelf, meanings: Mapping[str, str]) -> None:
+    def __init__(
+        self, measures: Measures, shelf: Shelf, meanings: Mapping[str, str], stride: int = 1
+    ) -> None:
         self._measures, self._shelf = measures, shelf
         self._join = Join(measures.model.labels, measures.classes.default(), shelf, meanings)
+        self._join.stride = stride
         saved = shelf.get("counts") or ()
         self.counts: Counter[tuple[Kind, str, str]] = Counter({tuple(key): n for *key, n in saved})
         self._aside: Counter[tuple[Kind, str, str]] = Counter()

@@ -64,6 +64,7 @@ class Join:
         self._predictions = Memory(shelf.shelf("predictions"), self._lifetime, meanings)
         # A label stays for as long as any prediction that it belongs to, or its pair could not be restated.
         self._labels = Memory(shelf.shelf("labels"), self._lifetime + self._wait, meanings)
+        self.stride = 1  # What is late changes only when the clock passes a multiple of this.
         saved = shelf.get("join") or {}
         self._clock: int = saved.get("clock", -FOREVER)
         self.late_before: int = saved.get("late_before", -FOREVER)
@@ -169,7 +170,7 @@ class Join:
                 if pairs := self._mature(predictions, clock, blind):
                     yield pairs
         self._clock, self._blind = clock, blind
-        self.late_before = max(self.late_before, clock - self._lifetime)
+        self.late_before = max(self.late_before, clock // self.stride * self.stride - self._lifetime)
         self._predictions.forget(self.late_before)
         self._labels.forget(self.late_before - self._wait)
         self.waiting.advance(clock)

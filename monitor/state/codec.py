@@ -27,15 +27,15 @@ _ENCODER = msgspec.msgpack.Encoder(enc_hook=_encode)
 _DECODER = msgspec.msgpack.Decoder(ext_hook=_decode)
 
 
-def pack(value: Any) -> bytes:
+def pack(value: Any, seed: int = 0) -> bytes:
     """Tuples come back as lists, except as keys, and dataclasses as dicts."""
     body = _ENCODER.encode(value)
-    return xxhash.xxh3_64_digest(body) + body
+    return xxhash.xxh3_64_digest(body, seed) + body
 
 
-def unpack(data: bytes) -> Any:
+def unpack(data: bytes, seed: int = 0) -> Any:
     body = memoryview(data)[8:]
-    if xxhash.xxh3_64_digest(body) != data[:8]:
+    if xxhash.xxh3_64_digest(body, seed) != data[:8]:
         raise ValueError("a stored value does not match its checksum")
     return _DECODER.decode(body)
 

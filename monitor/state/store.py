@@ -6,8 +6,12 @@ import sqlite3
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import reduce
+from operator import xor
 from pathlib import Path
 from typing import Any, Self
+
+from xxhash import xxh3_64_intdigest as _hash
 
 from monitor.errors import StateError
 from monitor.state.codec import digest, pack, unpack
@@ -16,7 +20,7 @@ FORMAT = 1
 DATABASE = "checkpoint.db"
 ROWS = "rows"
 _APPLICATION = 0x6D6F6E69
-_FILE = "\0file/"
+_FILE, _SEAL = "\0file/", "\0seal"
 
 
 def damaged(path: Path, problem: object) -> StateError:
@@ -36,6 +40,7 @@ class Store:
             with self.guard():
                 self._lock(cleanup)
                 self._open(cleanup)
+                self._check_keys()
                 self._files: dict[str, int] = {
                     key.removeprefix(_FILE): self.get(key) for key in self.keys(_FILE)
                 }
@@ -104,19 +109,36 @@ class Store:
         except (sqlite3.DatabaseError, ValueError) as error:
             raise damaged(self.path, error) from error
 
+    def _check_keys(self) -> None:
+        """A key that is lost or harmed must not pass for one that was never put."""
+        keys = self._db.execute("SELECT CAST(key AS BLOB) FROM state")
+        self._known = {_hash(key or b"") for (key,) in keys}
+        self._seal = reduce(xor, self._known - {_hash(_SEAL.encode())}, 0)
+        if (self.get(_SEAL) or 0) != self._seal:
+            raise ValueError("its keys do not match their checksum")
+
     def get(self, key: str) -> Any:
+        if (hashed := _hash(key.encode())) not in self._known:
+            return None
         with self.guard():
-            found = self._db.execute("SELECT value FROM state WHERE key = ?", [key.encode()]).fetchone()
-            return unpack(found[0]) if found else None
+            query = "SELECT CAST(value AS BLOB) FROM state WHERE key = ?"
+            found = self._db.execute(query, [key.encode()]).fetchone()
+            return unpack((found and found[0]) or b"", hashed)
 
     def put(self, key: str, value: Any) -> None:
-        data = pack(value)
+        data = pack(value, hashed := _hash(key.encode()))
         with self.guard():
             self._db.execute("REPLACE INTO state VALUES (?, ?)", [key.encode(), data])
+        if hashed not in self._known:
+            self._known.add(hashed)
+            self._seal ^= hashed if key != _SEAL else 0
 
     def delete(self, key: str) -> None:
-        with self.guard():
-            self._db.execute("DELETE FROM state WHERE key = ?", [key.encode()])
+        if (hashed := _hash(key.encode())) in self._known:
+            with self.guard():
+                self._db.execute("DELETE FROM state WHERE key = ?", [key.encode()])
+            self._known.remove(hashed)
+            self._seal ^= hashed
 
     def keys(self, prefix: str) -> list[str]:
         query = "SELECT key FROM state WHERE key >= ? AND key < ? ORDER BY key"
@@ -163,6 +185,7 @@ class Store:
                         os.close(descriptor)
             self._unsynced.clear()
             # 2. The checkpoint, all of it or none.
+            self.put(_SEAL, self._seal)
             self._db.execute("COMMIT")
             self._db.execute("BEGIN")
             # 3. Only now is nothing lost by removing files.

@@ -144,3 +144,17 @@ class TestChangedConfig:
         assert [(t.model, t.state) for t in driver.pipeline.take_retired()] == [("m", "resolved")]
         driver.checkpoint()
         assert driver.store.keys("models/m/") == list((tmp_path / "rows").iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    "harm",
+    ["DELETE FROM state WHERE rowid = ?", "UPDATE state SET key = CAST(key || 'x' AS BLOB) WHERE rowid = ?"],
+)
+def test_a_lost_key_is_damage_and_not_an_empty_value(tmp_path, harm):
+    with Store(tmp_path) as store:
+        store.put("pairs", 223)
+        store.commit()
+    with closing(sqlite3.connect(tmp_path / "checkpoint.db")) as db, db:
+        db.execute(harm, [1])
+    with pytest.raises(StateError, match="damaged"):
+        Store(tmp_path)
