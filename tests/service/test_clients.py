@@ -10,6 +10,7 @@ from monitor.config.kafka import Kafka
 from monitor.errors import ConfigError
 from monitor.sources.kafka.client import KafkaProblem, KafkaRecords, Letter, Span, client_for
 from monitor.sources.kafka.sample import read_sample
+from monitor.sources.kafka.unpacking import Unpacked
 from tests.support.local import eventually
 
 
@@ -56,9 +57,24 @@ def test_only_committed_records_count_and_markers_are_stepped_over(real_kafka, c
         if end:
             end()
     with closing(client.admin()) as admin:
-        eventually(lambda: admin.describe([topic])[topic].spans == {0: Span(0, 4)})
+        eventually(lambda: admin.describe([topic])[topic].spans == {0: Span(0, 4, hidden=1)})
     assert read(client, topic, 0, 4)[0].values == [b"kept"]
     producer.abort_transaction()
+
+
+@pytest.mark.parametrize("aborted", [False, True])
+def test_large_transactions_are_read_from_the_middle_of_a_batch(real_kafka, config, aborted):
+    topic, values = real_kafka.topic(partitions=1), [b"%40d" % i for i in range(15_000)]
+    producer = real_kafka.producer(transactional_id=topic, linger_ms=100)
+    producer.init_transactions()
+    for start in (0, 5000, 10_000):
+        producer.begin_transaction()
+        real_kafka.produce(topic, values[start : start + 5000], producer)
+        producer.abort_transaction() if aborted and start == 5000 else producer.commit_transaction()
+    records, _ = read(client_for(config), topic, 7, 15_003)
+    assert records.values == (values[7:5000] + values[10_000:] if aborted else values[7:])
+    if config.client == "kafka-python":  # It would be as right, and far slower, if nothing came in parcels.
+        assert aborted or isinstance(records.messages[0][1], Unpacked)
 
 
 def test_an_offset_that_is_gone_is_a_fault(real_kafka, config):

@@ -5,23 +5,22 @@ import traceback
 import uuid
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from operator import attrgetter
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition, errors
 from kafka.admin import OffsetSpec
+from kafka.net import KafkaNetClient
 from kafka.net.sasl.oauth import AbstractTokenProvider
 
 from monitor.config.kafka import Kafka
 from monitor.config.secrets import reveal
 from monitor.errors import ConfigError, MonitorError, suggest
-from monitor.sources.kafka import security, tokens
+from monitor.sources.kafka import parcels, security, tokens
 from monitor.sources.kafka.client import (
     POLL_RECORDS,
     TIMEOUT,
     Fault,
     Fetched,
-    Fields,
     Letter,
     Partition,
     Span,
@@ -43,6 +42,7 @@ _SETTINGS = {
     "delivery_timeout_ms": 2 * TIMEOUT * 1000,
     "max_request_size": 2**24,
 }
+_AT_A_TIME = 16  # Few, as each record that the consumer gives may be a parcel of thousands.
 _STATES: dict[int, Any] = {0: "ok", 3: "missing", 17: "missing", 29: "forbidden"}
 
 logging.getLogger("kafka").addHandler(logging.NullHandler())
@@ -89,7 +89,7 @@ class _TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
 
 
 class PythonClient:
-    fields = Fields(*map(attrgetter, ("value", "key", "headers", "timestamp", "offset")))
+    fields = parcels.FIELDS
 
     def __init__(self, config: Kafka) -> None:
         self.config, self._options = config, security.user_options(config, "_")
@@ -113,12 +113,12 @@ class PythonClient:
             settings |= {"sasl_mechanism": "OAUTHBEARER", "sasl_oauth_token_provider": provider}
         return settings
 
-    def open(self, kind: Any) -> Any:
+    def open(self, kind: Any, connect: Any = KafkaNetClient) -> Any:
         """A connected KafkaConsumer, KafkaProducer or KafkaAdminClient."""
         networks = []
 
         def network(**settings: Any) -> Any:
-            networks.append(kind.DEFAULT_CONFIG["kafka_client"](**settings))
+            networks.append(connect(**settings))
             return networks[-1]
 
         own = {"bootstrap_servers": self.config.servers.split(","), "kafka_client": network}
@@ -143,26 +143,36 @@ class PythonClient:
 
 class _Reader:
     def __init__(self, client: PythonClient, positions: Mapping[Partition, int]) -> None:
-        self._config, self._consumer = client.config, client.open(KafkaConsumer)
-        self._paused: set[Partition] = set()
+        self._config, self._consumer = client.config, client.open(KafkaConsumer, parcels.wrapping_network)
+        self._positions, self._paused = dict(positions), set[Partition]()
         self._consumer.assign([TopicPartition(*partition) for partition in positions])
         for partition, offset in positions.items():
             self._consumer.seek(TopicPartition(*partition), offset)
 
     def poll(self, awaited: Collection[Partition], seconds: float) -> list[Fetched]:
+        fetched: list[Fetched] = []
+        room = POLL_RECORDS
         with _explained(self._config):
-            try:
-                polled = self._consumer.poll(seconds * 1000, POLL_RECORDS)
-            except Exception as error:
-                return self._faults(error)
-            fetched = [Fetched(key, records, records[-1].offset + 1) for key, records in polled.items()]
-            # An error met after some records is kept for the next poll, and lost if we pause first.
-            if kept := self._consumer._fetcher._next_in_line_exception_metadata:
-                return fetched + self._faults(kept.exception)
-            for partition in () if polled else awaited:
+            while room > 0 and (some := self._some(0 if fetched else seconds)):
+                fetched += some
+                room = 0 if any(each.fault for each in some) else room - sum(len(x.messages) for x in some)
+            for partition in () if fetched else awaited:
                 position = self._consumer.position(TopicPartition(*partition), timeout_ms=0)
                 fetched.append(Fetched(partition, [], position))
-            return fetched
+        return fetched
+
+    def _some(self, seconds: float) -> list[Fetched]:
+        try:
+            polled = self._consumer.poll(seconds * 1000, _AT_A_TIME)
+        except Exception as error:
+            return self._faults(error)
+        fetched: list[Fetched] = []
+        for partition, records in polled.items():
+            fetched += parcels.unwrap(partition, records, self._positions[partition])
+            self._positions[partition] = records[-1].offset + 1
+        # An error met after some records is kept for the next poll, and lost if we pause first.
+        kept = self._consumer._fetcher._next_in_line_exception_metadata
+        return fetched + (self._faults(kept.exception) if kept else [])
 
     def _faults(self, error: Exception) -> list[Fetched]:
         if isinstance(error, errors.LogTruncationError):
@@ -204,11 +214,15 @@ class _Admin:
                 for partition in topic["partitions"]
                 if partition["leader_id"] >= 0
             ]
-            starts, ends = (
-                self._admin.list_partition_offsets(dict.fromkeys(led, spec), "read_committed")
-                for spec in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
-            )
-        spans = {key: Span(starts[key].offset, ends[key].offset) for key in led}
+            marks = [
+                self._admin.list_partition_offsets(dict.fromkeys(led, spec), isolation)
+                for spec, isolation in (
+                    (OffsetSpec.LATEST, "read_uncommitted"),
+                    (OffsetSpec.EARLIEST, "read_committed"),
+                    (OffsetSpec.LATEST, "read_committed"),
+                )
+            ]
+        spans = {key: Span.of(*(mark[key].offset for mark in marks)) for key in led}
         found = {}
         for topic in described:
             name, given = topic["name"], uuid.UUID(str(topic.get("topic_id") or uuid.UUID(int=0)))

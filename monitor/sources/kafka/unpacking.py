@@ -1,0 +1,132 @@
+"""Kafka's record batches become columns, at a tenth of what kafka-python spends on each record.
+
+The layout is that of https://kafka.apache.org/42/implementation/message-format.
+"""
+
+import struct
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from kafka import codec
+from kafka.record.util import decode_varint
+
+from monitor.columns import Array
+from monitor.events.batch import Headers
+
+_HEADER = struct.Struct(">qiibIhiqq14xi")
+_LENGTH_ENDS = 12  # A batch's length counts from here.
+_CODEC, _BROKER_TIME, _CONTROL = 0x07, 0x08, 0x20
+_DECOMPRESS = (bytes, codec.gzip_decode, codec.snappy_decode, codec.lz4_decode, codec.zstd_decode)
+
+
+class Header(NamedTuple):
+    first_offset: int
+    length: int
+    leader_epoch: int
+    version: int
+    checksum: int
+    flags: int
+    last_offset_delta: int
+    first_time: int
+    last_time: int
+    records: int
+
+
+def batches(data: bytes) -> Iterator[tuple[Header, bytes]]:
+    """Stops at a batch that is cut short, or of a version other than 2."""
+    start = 0
+    while start + _HEADER.size <= len(data):
+        header = Header._make(_HEADER.unpack_from(data, start))
+        end = start + _LENGTH_ENDS + header.length
+        if header.version != 2 or not start + _HEADER.size <= end <= len(data):
+            return
+        yield header, data[start:end]
+        start = end
+
+
+class Unpacked:
+    """The records of some batches, without transaction markers. Raises if any batch is malformed."""
+
+    def __init__(self, data: bytes) -> None:
+        kept = [(header, batch) for header, batch in batches(data) if not header.flags & _CONTROL]
+        bodies = [_DECOMPRESS[header.flags & _CODEC](batch[_HEADER.size :]) for header, batch in kept]
+        self._body = body = b"".join(bodies)
+        heads = Header._make(np.array([h for h, _ in kept], np.int64).reshape(-1, len(Header._fields)).T)
+        edges = np.array(_edges(body, int(np.sum(heads.records))))
+
+        octets = np.frombuffer(body, np.uint8)
+        _, at = _varints(octets, edges[:-1])
+        time_deltas, at = _varints(octets, at + 1)
+        offset_deltas, at = _varints(octets, at)
+        self._key_sizes, self._key_starts = _varints(octets, at)
+        sizes, starts = _varints(octets, self._key_starts + self._key_sizes.clip(0))
+        self._header_counts, self._header_starts = _varints(octets, starts + sizes.clip(0))
+        whole = np.array_equal(edges[np.cumsum(heads.records)], np.cumsum(list(map(len, bodies))))
+        if not whole or (np.sign(edges[1:] - self._header_starts) != (self._header_counts != 0)).any():
+            raise ValueError("A record does not have the length that it states.")
+
+        own = Header._make(np.repeat(heads, heads.records, axis=1))
+        self.values = _slices(body, starts, sizes)
+        self.offsets: list[int] = (own.first_offset + offset_deltas).tolist()
+        self._times = np.where(own.flags & _BROKER_TIME, own.last_time, own.first_time + time_deltas)
+
+    @cached_property
+    def times(self) -> list[int]:
+        return self._times.tolist()
+
+    @cached_property
+    def keys(self) -> Sequence[bytes | None]:
+        return _slices(self._body, self._key_starts, self._key_sizes)
+
+    @cached_property
+    def headers(self) -> list[Headers]:
+        places = zip(self._header_starts.tolist(), self._header_counts.tolist(), strict=True)
+        return [_headers(self._body, at, count) if count else () for at, count in places]
+
+
+def _edges(body: bytes, count: int) -> list[int]:
+    """Where each record starts, and the last ends. Only this must be done a record at a time."""
+    edges, at = [0], 0
+    for _ in range(count):
+        if (low := body[at]) < 128:
+            at += 1 + (low >> 1)
+        elif (high := body[at + 1]) < 128:
+            at += 2 + ((low - 128) >> 1) + (high << 6)
+        else:
+            size, at = decode_varint(body, at)
+            at += abs(size)
+        edges.append(at)
+    return edges
+
+
+def _varints(octets: Array, at: Array) -> tuple[Array, Array]:
+    """The zigzag number at each of these places, and the place after it."""
+    numbers, more = np.zeros(len(at), np.uint64), np.ones(len(at), bool)
+    for shift in range(0, 64, 7):
+        octet = octets.take(at, mode="clip") * more
+        numbers |= (octet & 127).astype(np.uint64) << shift
+        at, more = at + more, octet >= 128
+        if not more.any():
+            break
+    return ((numbers >> 1) ^ -(numbers & 1)).view(np.int64), at
+
+
+def _slices(body: bytes, starts: Array, sizes: Array) -> list[bytes | None]:
+    places = zip(starts.tolist(), (starts + sizes).tolist(), strict=True)
+    return [body[start:end] if start <= end else None for start, end in places]
+
+
+def _headers(body: bytes, at: int, count: int) -> Headers:
+    """Read on demand, so it is too late to refuse the batch: malformed ones are left out."""
+    found = []
+    with suppress(IndexError, ValueError):
+        for _ in range(count):
+            size, at = decode_varint(body, at)
+            name = body[at : at + size].decode(errors="replace")
+            size, at = decode_varint(body, at + abs(size))
+            found.append((name, body[at : at + size] if size >= 0 else None))
+            at += max(size, 0)
+    return found
