@@ -61,9 +61,9 @@ def no_pairs(model: Model, silence: Silence, labels: float, *, ever: bool) -> No
     """`labels` have arrived during the silence. Unless `ever`, there has been no pair at all."""
     if silence.over:
         return _resumed(silence, LABELS_MISSING, "pairs", "is getting labels that join")
-    since = _since(silence.start, silence.at)
     if labels:
-        summary = f"has had {words.count(labels, 'label')} {since}, but none has joined a prediction."
+        start = words.moment(silence.start * MINUTE, silence.at * MINUTE)
+        summary = f"has had {words.count(labels, 'label')} since {start}, but none has joined a prediction."
         wait = words.duration(model.labels.wait)
         description = (
             f"Check that both topics write the same ids, and that labels come within {wait} (`wait`)."
@@ -73,7 +73,7 @@ def no_pairs(model: Model, silence: Silence, labels: float, *, ever: bool) -> No
                 " If they are for predictions from before the monitor started, this ends by itself."
             )
     else:
-        summary = f"has had no label {since}."
+        summary = f"has had no label {_since(silence.start, silence.at)}."
         description = (
             f"{_habit(silence)} " * ever + f"Check what writes to the topic {_topics(model.labels)}."
         )

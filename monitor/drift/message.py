@@ -100,18 +100,19 @@ class Messages:
         if version:
             figures["version"] = version.decode(errors="replace")
             sentences.append(f"This version has {words.share(share, 2)} of the pairs.")
-        if costs := self._costs(readings, now, share):
+        reported = signal.feed not in ("pairs", "predictions")
+        if costs := self._reported_costs(main, now) if reported else self._costs(readings, now, share):
             figures["cost_per_day"] = {name: cost for name, (cost, _) in costs.items()}
             listed = (
                 f"{words.amount(words.rounded(c), unit)} a day in {n}" for n, (c, unit) in costs.items()
             )
-            sentences.append(f"It costs about {' and '.join(listed)}.")
+            sentences.append(f"It costs {'at least' if reported else 'about'} {' and '.join(listed)}.")
         elif any(reading.signal.outcome for reading in readings):
             sentences.append("No cost shows in its outcomes so far.")
         others = [
             r for r in readings if r is not main and not r.signal.outcome and r.signal.feed == signal.feed
         ]
-        sentences += [f"It also {r.change()}." for r in others if r.evidence > _PLAIN][:2]
+        sentences += [f"Also, it {r.change()}." for r in others if r.evidence > _PLAIN][:2]
         if alert == OUTCOME_DRIFT:
             sentences.append("No drop in quality has shown, so look at prices and the mix of traffic.")
         when = _about(since - signal.lag, now)
@@ -148,6 +149,19 @@ class Messages:
                 costs[signal.outcome.name] = float(each * volume), signal.outcome.unit
         return costs
 
+    def _reported_costs(self, reading: _Reading, now: int) -> dict[str, tuple[float, str]]:
+        """Of the mistakes reported so far, at what a mistake has usually cost."""
+        rises, volume = (
+            {"accuracy": reading.loss - reading.usual},
+            self._cohorts.a_day(OBSERVED, now * MINUTE),
+        )
+        return {
+            outcome.name: (cost * volume, outcome.unit)
+            for each in self._learners
+            if volume and each.signal.share and (outcome := each.signal.outcome) and each.baseline
+            if (cost := cost_of(rises, each.baseline.worth))
+        }
+
     def recovery(self, version: bytes, track: Track, baseline: Baseline) -> str:
         assert track.trouble
         stretch = track.since(track.trouble.calm_since)
@@ -159,7 +173,7 @@ class Messages:
 
     def resolved(self, alert: str, since: int, now: int, summary: str | None) -> Transition:
         name = self._model.name
-        description = f"It began about {_about(since, now)}."
+        description = f"It had shown since about {_about(since, now)}."
         summary = summary or f"{name}: {alert} has ended, because what it was judged by has changed."
         return Transition(
             now * MINUTE, name, alert, "resolved", SEVERITY[alert], summary, description, {}, since * MINUTE

@@ -179,13 +179,18 @@ def test_a_fraud_wave_pages_in_days_and_not_again_when_the_wait_is_over(rng):
     fraud = rng.random(len(times)) < during(times, 80 * DAY, 86 * DAY, 0.06, 0.01)
     blocked = rng.random(len(times)) < 0.02
     columns = {"prediction": blocked * 1.0, "label": np.ones(len(times))}
+    lost = {"name": "lost", "unit": "dollars", "value": "100 * label", "better": "lower"}
     labels = {"wait": "40d", "default": 0, "observed_when": "prediction = 0"}
     reported = times + rng.exponential(8 * DAY, len(times))
-    world = World(model(labels=labels), *events(times, columns, reported, fraud & ~blocked)).run(130 * DAY)
+    world = World(
+        model(labels=labels, outcomes=[lost]), *events(times, columns, reported, fraud & ~blocked)
+    ).run(130 * DAY)
     assert world.states() == ONCE
     assert 80 * DAY < world.times()[0] < 85 * DAY
     assert "reported wrong within" in world.told()[0].summary
+    assert 0 < world.told()[0].figures["cost_per_day"]["lost"] < 100 * 0.05 * DAY
     assert world.times()[1] < 100 * DAY
+    assert not world.told("ModelOutcomeDrift")
     assert world.value("baseline", metric="false_omission_rate") == pytest.approx(0.01, rel=0.2)
 
 
