@@ -41,7 +41,7 @@ def kills(trial, count=100, rate=1000):
 
 
 def clock_jumps(trial, seconds=5):
-    """A year ahead and a year back. Then a start with the date a year behind the state."""
+    """A year ahead and a year back."""
     trial.instrument()
     monitor = trial.monitor
     with trial.traffic:
@@ -55,20 +55,18 @@ def clock_jumps(trial, seconds=5):
 
 
 def wrong_date(trial):
-    """The monitor starts on a machine whose date is a year out, either way, while events flow."""
+    """It is started on a machine whose date is out, while events flow."""
     trial.instrument()
     monitor = trial.monitor
     with trial.traffic:
-        for jump in (-_YEAR, _YEAR):
-            trial.stop()
+        trial.stop()
+        trial.page()
+        for jump, word in ((-_YEAR, "behind"), (_YEAR, "ahead of"), (8 * 3600, "ahead of")):
             trial.panel[JUMP] = jump
-            monitor.start().ready()
-            trial.page()
-            time.sleep(10)
-            assert monitor.value("model_predictions", model="loads", window="1m") != 0, "a window has emptied"
-            trial.panel[JUMP] = 0
-            now = time.time()
-            trial.until(lambda now=now: now < trial.clock() and monitor.value("monitor_model_stale") == 0)
+            assert monitor.start().popen.wait(60) == 1
+            assert f"{word} the records" in monitor.log.splitlines()[-1], monitor.log[-3000:]
+        trial.panel[JUMP] = 0
+        monitor.start().ready()
 
 
 def frozen(trial, seconds=20):

@@ -11,7 +11,7 @@ from benchmarks.faults.traffic import WAIT
 from tests.core import oracle
 from tests.core.oracle import series_key
 
-_OF_PREDICTIONS = ("predictions", "positive_rate")
+_OF_PREDICTIONS = ("_predictions", "model_positive_rate", "segment_positive_rate")
 _COUNTER = re.compile(r"^(monitor_events_total\{.*\}) (\S+)$", re.MULTILINE)
 _CANARY = re.compile(r'^model_accuracy\{model="canary".*\} (\S+)$', re.MULTILINE)
 

@@ -19,8 +19,16 @@ from monitor.cli._options import config_option
     help="auto: text at a terminal.",
 )
 @click.option("--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info")
+@click.option(
+    "--trust-date", is_flag=True, help="Start even if Kafka's records contradict this machine's date."
+)
 def command(
-    config_path: Path, listen: str | None, state_dir: Path | None, log_format: str, log_level: str
+    config_path: Path,
+    listen: str | None,
+    state_dir: Path | None,
+    log_format: str,
+    log_level: str,
+    trust_date: bool,
 ) -> None:
     """Read Kafka, serve /metrics and the pages, and send alerts."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # The config is about to be read anyway.
@@ -37,7 +45,7 @@ def command(
     logs.configure(log_format, log_level)
     config = load_config(config_path)
     try:
-        service = Service(config, config_path, listen=listen, state_dir=state_dir)
+        service = Service(config, config_path, listen=listen, state_dir=state_dir, trust_date=trust_date)
     except ConfigError as error:
         raise ConfigError(f"{config_path}: {error}") from None
     signal.signal(signal.SIGHUP, lambda *_: service.reload())

@@ -15,6 +15,7 @@ from monitor.config.root import Config
 from monitor.events.decoder import Decoder
 from monitor.export.details import Details
 from monitor.service import web
+from monitor.service.date import check_date
 from monitor.service.inquiries import Inquiries
 from monitor.service.link import kafka_of
 from monitor.service.loop import Loop
@@ -54,9 +55,11 @@ class Service:
         listen: str | None = None,
         state_dir: Path | None = None,
         wall: WallClock | None = None,
+        trust_date: bool = False,
     ) -> None:
         """Given `config_path`, it follows changes to that file."""
         _check(config)
+        self._trust_date = trust_date
         self._fixed = {"listen": listen or config.listen, "state_dir": state_dir or config.state_dir}
         self._wall, self._reloader = wall or WallClock(), Reloader(config_path, config)
         self._status = Status(config.model_copy(update=self._fixed), self._wall.now())
@@ -97,6 +100,8 @@ class Service:
         config = self._status.config
         with closing(self._server), Store(config.state_dir) as store:
             self._server.start(web.application(self, self.healthy, self._wall.now))
+            if not self._trust_date:
+                check_date(config, store, self._wall.now())
             own_url = self._server.url(any_address=socket.gethostname())
             with closing(Loop(config, store, self._wall, own_url, self._wake)) as loop:
                 loop.checkpoint()
