@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 
 os.environ.setdefault("POLARS_MAX_THREADS", "1")  # As the `monitor` command does.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import polars as pl
 
@@ -22,6 +23,7 @@ from monitor.pipeline import Pipeline
 from monitor.service.service import tune_collector
 from monitor.sources.files import read_in_time_order
 from monitor.state.store import Store
+from monitor.times import to_datetime
 from tests.events.decoding import NOW, Records, by_topic, decoder
 from tests.events.formats import ROWS, Record, formats, make_requests, model_of, prediction, recipes, text
 from tests.events.registry import MockRegistry
@@ -58,6 +60,8 @@ def kafka_jobs(requests, registry):
     jobs["Debezium"] = decoding(decoder(model_of("m", wrapped)), changes)
     broken = [r if i % 100 else r._replace(value=r.value[:70]) for i, r in enumerate(flat)]
     jobs[BROKEN] = decoding(decoder(one("m")), broken)
+    dated = [event | {"timestamp": f"{to_datetime(event['timestamp'] * 1000):%FT%T.%f}Z"} for event in events]
+    jobs["Flat JSON, ISO times"] = decoding(decoder(one("m")), [Record("scores", text(e)) for e in dated])
     jobs["Flat JSON, batches of 100"] = decoding(decoder(one("m")), flat, 100)
     for key in ("model", "shop"):
         models = [one(f"m{i}") for i in range(MODELS)]
@@ -82,20 +86,23 @@ def file_jobs(requests, folder):
     return {f"{name} file": partial(read, folder / name) for name in writers}
 
 
-def rate_of(job, take=lambda batch: None):
+def rate_of(job, model=None):
     list(job())  # Fills the caches, as a steady stream does.
     start, count = time.process_time(), 0
     for batches in job():
         for batch in batches.values():
             count += length(batch.predictions)
-            take(batch)
+            if model:
+                model.ingest(batch)
+    if model:
+        model.snapshot()  # Until then, the windows put off their work.
     assert count >= 0.99 * EVENTS, f"only {count} of {EVENTS} predictions were read"
     return count / (time.process_time() - start)
 
 
 def joined_rate_of(job):
     with Store() as store:
-        return rate_of(job, Pipeline(CONFIG, store).models["m"].ingest)
+        return rate_of(job, Pipeline(CONFIG, store).models["m"])
 
 
 def compare(heading, jobs, measure):
@@ -107,9 +114,8 @@ def compare(heading, jobs, measure):
     shares[FLAT] = 1
     print(f"| {heading} | Predictions per CPU-second | Of flat JSON |\n|---|--:|--:|")
     for title, share in shares.items():
-        print(
-            f"| {title} | {round(statistics.median(own[title][1] for own in rounds), -4):,.0f} | {share:.0%} |"
-        )
+        rate = statistics.median(own[title][1] for own in rounds)
+        print(f"| {title} | {round(rate, -4):,.0f} | {share:.0%} |")
     print()
     return shares
 

@@ -4,7 +4,7 @@ import email.utils
 import math
 import re
 from datetime import date, datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -13,7 +13,7 @@ import polars as pl
 from monitor.columns import Array
 from monitor.events.batch import NO_TIME
 from monitor.events.scalars import to_number, to_text
-from monitor.times import SECOND, from_datetime
+from monitor.times import DAY, HOUR, MINUTE, SECOND, from_datetime
 
 # Outside these lie the dates by which programs say "none": 0001-01-01 and 9999-12-31.
 EARLIEST, LATEST = from_datetime(datetime(1000, 1, 1)), from_datetime(datetime(9000, 1, 1))
@@ -21,6 +21,12 @@ EARLIEST, LATEST = from_datetime(datetime(1000, 1, 1)), from_datetime(datetime(9
 _UNITS = np.array([1e11, 1e14, 1e17])  # Where epoch seconds end, then milliseconds, then microseconds.
 _SCALES = np.array([SECOND, 1000, 1, 1])
 _ISO = r"^\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d(?:\.\d+)?(Z|[-+]\d\d:?\d\d)?)?$".replace(r"\d", "[0-9]")
+# For each character of an ISO time: its highest digit, and its worth in the date as a number and in the day.
+_HIGHEST = b"99990190390290590590"
+_PLACES = np.zeros((len("2026-03-01T00:00:00.000000"), 2))
+_PLACES[[0, 1, 2, 3, 5, 6, 8, 9], 0] = 10 ** np.arange(8)[::-1]
+_PLACES[[11, 12, 14, 15, 17, 18], 1] = np.outer([HOUR, MINUTE, SECOND], [10, 1]).ravel()
+_PLACES[20:, 1] = 10 ** np.arange(6)[::-1]
 _YEAR_FIRST = re.compile(
     r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[ t]+(\d\d?)(:.*?))?(?: ?(utc|gmt|z))?(?:\[.*\])?", re.I
 )
@@ -55,6 +61,35 @@ def from_datetimes(moments: pl.Series, calendar: Calendar) -> Array:
     if moments.dtype.time_zone is None and calendar.timezone != "UTC":  # type: ignore[attr-defined]
         moments = moments.dt.replace_time_zone(calendar.timezone, ambiguous="earliest", non_existent="null")
     return in_range(moments.dt.epoch("us").fill_null(NO_TIME).to_numpy())
+
+
+def from_uniform(texts: list[Any], calendar: Calendar) -> Array | None:
+    """If all are ISO 8601 and differ only in the digits before their zone, as one producer's do."""
+    first = re.fullmatch(_ISO, texts[0])
+    if first is None or not (first[2] or calendar.timezone == "UTC"):
+        return None
+    end = first.start(2) if first[2] else first.end()
+    places = _PLACES[: min(end, len(_PLACES))]
+    lowest = np.frombuffer(f"{re.sub('[0-9]', '0', first[0][:end])}{first[0][end:]}\n".encode(), np.uint8)
+    highest = np.frombuffer(_HIGHEST[:end].ljust(end, b"9").ljust(len(lowest), b"0"), np.uint8) - ord("0")
+    try:
+        digits = (
+            np.frombuffer("\n".join([*texts, ""]).encode(), np.uint8).reshape(len(texts), len(lowest))
+            - lowest
+        )
+        if (digits > highest).any():
+            return None
+        # By arithmetic, as NumPy's own cast of texts crashes the process on a date that does not exist.
+        days, clocks = (digits[:, : len(places)] @ places).astype(np.int64).T
+        distinct, codes = np.unique(days, return_inverse=True)
+        zone = datetime.fromisoformat(first[0]).tzinfo
+        starts = [
+            from_datetime(datetime(d // 10_000, d // 100 % 100, d % 100, tzinfo=zone))
+            for d in distinct.tolist()
+        ]
+    except (TypeError, ValueError):
+        return None
+    return in_range(np.array(starts)[codes] + clocks) if clocks.max() < DAY else None
 
 
 def from_texts(texts: pl.Series, calendar: Calendar) -> Array:

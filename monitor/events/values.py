@@ -144,6 +144,8 @@ class Values:
 
     def _common_times(self, calendar: Calendar) -> Array:
         items = self.items
+        if type(items[0]) is str and (times := timestamps.from_uniform(items, calendar)) is not None:
+            return times
         if isinstance(next(item for item in items[len(items) // 2 :] + items if item is not None), str):
             if not (self._types == {str} and all(map(str.isascii, items))):
                 items = [x if type(x) is str and x.isascii() else None for x in items]

@@ -1,11 +1,13 @@
 """What each field of an event means."""
 
 import json
+import random
+from datetime import datetime, timedelta
 
 import pytest
 
 from monitor.errors import ConfigError
-from monitor.times import SECOND
+from monitor.times import SECOND, from_datetime
 from tests.events.decoding import NOW, columns, decode, decoder, model, reasons
 from tests.events.formats import Record
 
@@ -61,6 +63,17 @@ def test_fractions_and_times_before_1970_are_exact():
     given = [NOW + 0.25, NOW * 10**9 + 1999, "1920-09-26T00:00:00.000001Z", -86400]
     times = columns([{"timestamp": time, "score": 0} for time in given])["time"]
     assert times == [NOW * SECOND + 250_000, NOW * SECOND + 1, -17_994 * 86400 * SECOND + 1, -86400 * SECOND]
+
+
+@pytest.mark.parametrize("zone", ["", "Z", "-03:30"])
+@pytest.mark.parametrize("digits", [0, 3, 6, 9])
+def test_many_times_of_one_spelling_are_exact_and_a_day_that_does_not_exist_is_refused(zone, digits):
+    rng = random.Random(digits)
+    moments = [datetime(1900, 1, 1) + timedelta(seconds=rng.uniform(0, 6e9)) for _ in range(600)]
+    texts = [f"{moment:%Y-%m-%dT%H:%M:%S.%f}999"[: 19 + digits + bool(digits)] + zone for moment in moments]
+    expected = [from_datetime(datetime.fromisoformat(text)) for text in texts]
+    for extra in ([], ["2026-02-30" + texts[0][10:]], ["2026-02-20T25" + texts[0][13:]]):
+        assert columns([{"timestamp": text, "score": 0} for text in texts + extra])["time"] == expected
 
 
 def test_a_time_without_a_zone_is_in_the_models():
