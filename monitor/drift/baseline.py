@@ -109,6 +109,13 @@ class Baseline:
         return excess**2 / spread * ((1 + u) * np.log1p(u) - u) / u**2
 
     @property
+    def floor(self) -> float:
+        """No limit will be set among losses smaller than this."""
+        if self.kind in _BEYOND:
+            return self.high / _BEYOND[self.kind] / 8
+        return self.size / 2 if self.kind in ("size", "signed") else 0.0
+
+    @property
     def blur(self) -> float:
         """How uncertain the level stays however long one looks, relative to the size of a loss."""
         return (

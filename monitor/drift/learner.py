@@ -17,7 +17,7 @@ _PLENTY = 5000  # Pairs at which a year is enough, however blurred.
 _SUSPECT = (
     2.0  # Standard deviations. Worse days than that are not learned from, lest a slow decay become normal.
 )
-_BY_MINUTE = 3 * STEPS_A_DAY  # For so long each minute is recorded, to learn how it flickers.
+_BY_MINUTE = 2 * STEPS_A_DAY  # For so long each minute is recorded, to learn how it flickers.
 _KEPT_DAYS = 60  # Of the days outside the baseline, so that `since` can be set to a recent date.
 
 
@@ -98,7 +98,7 @@ class Learner:
         self._seen += len(steps) - self._from(steps)
         if not length(losses) or not length(losses := take(losses, slice(self._from(losses["step"]), None))):
             return
-        self._cells.add(table := tabulate(losses, cell_of(losses)))
+        self._cells.add(table := tabulate(losses, cell_of(losses), self.learned.floor if self.learned else 0))
         self._rows += float(table["rows"].sum())
         self._worth = self._worth + worth_by_cell(losses)
         if self._first_minute is None:
@@ -136,6 +136,8 @@ class Learner:
         baseline.worth = self._worth
         self.learned, self.end, self._due = baseline, now, now + WEEK
         self._shelf.put("baseline", baseline)
+        if self._is_frozen():
+            self._steps.replace({})
         return True
 
     def _wait_for_slow_labels(self, cells: Columns) -> bool:

@@ -10,6 +10,7 @@ from monitor.times import DAY, HOUR, MINUTE
 STEPS_A_DAY = DAY // MINUTE
 SLOTS = 7 * 24  # The hours of a week, from Thursday 00:00 UTC as in 1970.
 _DROPPED_BITS = 50  # Leaves a float's exponent and two bits: four bins to each doubling.
+_TWINS = {"w": "rows", "wd": "w", "ww": "w", "wwxd": "wx", "wwdd": "ww"}
 _SETTLED_DELAY = 0.9  # Of the latest.
 _SETTLED = 50_000  # A part with this many rows is not merged again.
 
@@ -49,11 +50,16 @@ def day_and_slot(cell: Array) -> tuple[Array, Array]:
     return day, (cell + (day + 1) * 24) % SLOTS
 
 
-def tabulate(losses: Columns, period: Array) -> Columns:
-    """By period and bin: the rows, and sums named for what they multiply, such as w·w·x·d."""
+def tabulate(losses: Columns, period: Array, floor: float = 0) -> Columns:
+    """By period and bin: the rows, and sums named for what they multiply, such as w·w·x·d.
+
+    Losses smaller than `floor` need not be told apart.
+    """
     x, d, w = losses["x"].astype(np.float64, copy=False), losses.get("d"), losses.get("w")
     n = losses.get("n")
-    table, group = _groups(period, bin_of(losses["x"]))
+    table, group = _groups(
+        period, bin_of(np.sign(x) * np.maximum(np.abs(x), floor) if floor else losses["x"])
+    )
     factors = {"x": x, "d": d, "w": w}
     sums: Columns = {"": np.bincount(group, n).astype(np.float64)}
     for name in ("", "w", "wx", "wd", "ww", "wwxx", "wwxd", "wwdd"):
@@ -93,13 +99,25 @@ class Table:
     def add(self, table: Columns) -> None:
         while self.sizes and self.sizes[-1] <= min(2 * length(table), _SETTLED):
             self.sizes.pop()
-            table = merged([self._shelf.get(str(len(self.sizes))), table])
+            table = merged([self._part(len(self.sizes)), table])
             self._shelf.delete(str(len(self.sizes)))
-        self._shelf.put(str(len(self.sizes)), table)
+        # Without weights or a denominator, most columns equal another. Those are stored as its name.
+        stored: dict[str, Array | str] = {}
+        for name, column in table.items():
+            twin = _TWINS.get(name)
+            stored[name] = twin if twin and np.array_equal(column, table[twin]) else column
+        self._shelf.put(str(len(self.sizes)), stored)
         self.sizes.append(length(table))
 
+    def _part(self, number: int) -> Columns:
+        stored = self._shelf.get(str(number))
+        table: Columns = {}
+        for name, column in stored.items():
+            table[name] = table[column] if isinstance(column, str) else column
+        return table
+
     def read(self) -> Columns:
-        return merged([self._shelf.get(str(i)) for i in range(len(self.sizes))])
+        return merged([self._part(i) for i in range(len(self.sizes))])
 
     def replace(self, table: Columns) -> None:
         self._shelf.clear()
