@@ -2,6 +2,7 @@
 
 import json
 import sys
+import warnings
 from pathlib import Path
 
 import nannyml
@@ -13,6 +14,7 @@ def frame(scores, **more):
 
 
 nannyml.disable_usage_logging()
+warnings.filterwarnings("ignore", "The resulting number of chunks is too low")
 found = []
 for path in sorted(Path(sys.argv[1]).glob("*.csv")):
     table = pd.read_csv(path)

@@ -1,7 +1,7 @@
 """A set of windows and baselines that are fed from the same rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -119,21 +119,27 @@ class Rolling(ABC):
                 self.pending.append(Rows(take(events, ~ready), collect))
             for chunk in chunks(take(events, ready & (events["at"] >= start))):
                 starts, cells = self._cells(chunk["at"])
-                for cell, tally in self.tallies(Rows(chunk, collect), cells, len(starts)):
-                    self.absorb(starts[cell], tally)
+                self._absorb(starts, self.tallies(Rows(chunk, collect), cells, len(starts)))
                 self.latest = max(self.latest, int(chunk["at"].max()))
 
-    def absorb(self, time: int, tally: Tally) -> None:
-        """Takes the sums of a stretch from `time` that no window's step cuts."""
+    def _absorb(self, starts: list[int], cells: Iterable[tuple[int, Tally]]) -> None:
+        """Each taker gets one tally for each of its steps, for its bucket and its total alike."""
+        filled = [(starts[cell], tally) for cell, tally in cells]
         for taker in self._takers:
-            taker.add(time, tally)
+            step = FOREVER if isinstance(taker, Window) and not taker.length else taker.step
+            steps: dict[int, list[tuple[int, Tally]]] = {}
+            for time, tally in filled:
+                if time >= taker.start:
+                    steps.setdefault(time // step, []).append((time, tally))
+            for parts in steps.values():
+                taker.add(parts[0][0], self._combine(t for _, t in parts) if parts[1:] else parts[0][1])
         self.version, self._due = self.version + 1, None
 
     def absorb_entries(self, times: Array, cells: Array, keys: Array, sums: Array) -> None:
         """Takes what was summed elsewhere, by cells that begin at `times` and that no window's step cuts."""
         starts, ours = self._cells(times)
-        for cell, tally in by_cell(ours[cells], keys, sums, len(starts)):
-            self.absorb(starts[cell], self._combine([tally]))
+        tallies = by_cell(ours[cells], keys, sums, len(starts))
+        self._absorb(starts, ((cell, self._combine([tally])) for cell, tally in tallies))
         self.latest = max(self.latest, int(times.max()))
 
     def _cells(self, at: Array) -> tuple[list[int], Array]:

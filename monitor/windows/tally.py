@@ -51,11 +51,11 @@ class Tally(NamedTuple):
 EMPTY = Tally(np.empty(0, np.int64), np.empty(0, np.int64))
 
 
-def gather(keys: Array, sums: Array) -> Tally:
-    """From keys in any order, which may repeat."""
+def gather(keys: Array, sums: Array, runs: int = 1) -> Tally:
+    """From keys in any order, which may repeat. It helps to know how many sorted `runs` overlap in them."""
     if not len(keys):
         return EMPTY
-    order = keys.argsort(kind="stable")  # Timsort: the keys come in sorted runs.
+    order = keys.argsort(kind="stable" if runs < 6 else "quicksort")
     keys = keys[order]
     first = run_starts(keys)
     last = np.append(first[1:], True)
@@ -97,7 +97,8 @@ def merge(tallies: Iterable[Tally]) -> Tally:
     if len(filled[0].keys) > 8 * sum(len(tally.keys) for tally in filled[1:]) + 1000:
         keys, sums = _inserted(filled[0], merge(filled[1:]))
     else:
-        keys, sums = gather(*map(np.concatenate, zip(*filled, strict=True)))
+        keys, sums = map(np.concatenate, zip(*filled, strict=True))
+        keys, sums = gather(keys, sums, len(filled))
     if len(sums) and max(sums.max(), -sums.min()) > 2**61:  # Carry, well before a limb can overflow.
         carry = np.where(np.abs(sums) > 2**61, sums >> 32, 0)
         return gather(np.concatenate([keys, keys - 1]), np.concatenate([sums - (carry << 32), carry]))
