@@ -147,7 +147,7 @@ REFUSED = {
     "line 2: '01/02/2026 9:30' in `timestamp` could be either of two dates. Set `timestamp_format` to "
     "'%d/%m/%Y %H:%M' or '%m/%d/%Y %H:%M'": dated("01/02/2026 9:30", "03/02/2026 9:30"),
     "line 4: '01/02/26' in `timestamp` could be either": dated("13/02/26", "02/13/26", "01/02/26"),
-    "looks like a spreadsheet's count of days": dated(46054.39),
+    "looks like a spreadsheet's count of days": dated("days", 46054.39, 46055),
     "Set `timestamp_format` to '%Y%m%d' or to epoch": dated(20260201),
     "is a time that a spreadsheet has rounded": dated("1.77E+12"),
     "line 1: `timestamp` is not ISO 8601": LINES.replace("2026-0", "0"),
@@ -187,6 +187,11 @@ def test_what_early_rows_show_holds_for_later_chunks(read, monkeypatch):
     (predictions, _), _ = read(text)
     assert predictions["feature:net_amount"] == [7.5, 1234]
     assert predictions["time"][1] == datetime(2026, 2, 1, tzinfo=UTC).timestamp() * 1e6
+
+
+def test_a_fraction_of_three_digits_is_never_thousands(read):
+    (predictions, _), _ = read(csv(";", comma).replace("0,125", "0.125"))
+    assert predictions["score"] == [0.125, 0.5, 0.75]
 
 
 def test_a_bad_row_costs_only_itself_and_is_noted_by_its_line(read):

@@ -16,7 +16,8 @@ from monitor.sources.files.dates import Dates
 
 _NULLS = ["", "NULL", "null", "\\N", "NaN", "nan", "#N/A"]  # Not NA, which is Namibia.
 _DRESS = r"[\s'’$€£¥]"  # Currency signs, and the marks that only ever group thousands.
-_SHAPE = r"^[-+(]?(\d+|\d{1,3}(G\d{3})+|\d{1,2}(G\d\d)+G\d{3})?(D\d*)?([eE][-+]?\d+)?[)%-]?$"
+# G groups thousands, as in the West or in India, and D is the decimal mark.
+_SHAPE = r"^[-+(]?(\d+|[1-9]\d{0,2}(G\d{3})+|[1-9]\d?(G\d\d)+G\d{3})?(D\d*)?([eE][-+]?\d+)?[)%-]?$"
 _SPELLED = {
     ".": _SHAPE.replace("G", ",").replace("D", r"\."),
     ",": _SHAPE.replace("G", r"\.").replace("D", ","),
@@ -41,9 +42,7 @@ def _undressed(cells: pl.Series) -> pl.Series:
 def decimal_mark(cells: pl.Series) -> str | None:
     """The mark that most cells can only be read with."""
     point, comma = (cells.str.contains(_SPELLED[mark]) for mark in ".,")
-    lead = cells.str.contains(r"^[-+(]?0[.,]")  # 0,125 is never a hundred and twenty-five.
-    dotted = cells.str.contains(".", literal=True)
-    points, commas = (point & (~comma | (lead & dotted))).sum(), (comma & (~point | (lead & ~dotted))).sum()
+    points, commas = (point & ~comma).sum(), (comma & ~point).sum()
     return None if points == commas else "." if points > commas else ","
 
 
@@ -91,12 +90,9 @@ class Cells(SeriesValues):
         bare = cells.str.replace_all("," if mark == "." else r"\.", "").str.replace(",", ".", literal=True)
         bare = bare.str.replace(r"^\((.*)\)$|^([\d.]+)-$", "-$1$2").str.replace(r"%$", "e-2")
         spelled = cells.str.contains(_SPELLED[mark]).fill_null(False)
-        if (
-            stray := ~spelled & cells.str.contains(_SPELLED["," if mark == "." else "."]) & plain.is_null()
-        ).any():
-            raise self._problem(
-                stray, f"has another decimal mark than the `{mark}` of other rows. Use one mark."
-            )
+        other = cells.str.contains(_SPELLED["," if mark == "." else "."])
+        if (stray := other & ~spelled & plain.is_null()).any():
+            raise self._problem(stray, f"has another decimal mark than the `{mark}` of other rows. Use one.")
         return SeriesValues(bare.zip_with(spelled, self.series)).numbers()
 
     def _mark(self, cells: pl.Series, usual: str | None) -> str:
@@ -110,11 +106,14 @@ class Cells(SeriesValues):
         return "."
 
     def _common_times(self, calendar: Calendar) -> Array:
+        self._refuse_day_numbers()
         first = self.series.drop_nulls()[0]
-        if re.fullmatch(r"-?[\d.,]+(E\+\d+)?", first) and first.count(".") != 2:
-            self._refuse_day_numbers()
-            if not re.fullmatch(r"-?\d+(\.\d+)?", first):
-                return SeriesValues(pl.Series(self.numbers())).times(calendar)
+        if (
+            re.fullmatch(r"-?[\d.,]+(E\+\d+)?", first)
+            and first.count(".") != 2
+            and not re.fullmatch(r"-?\d+(\.\d+)?", first)
+        ):
+            return SeriesValues(pl.Series(self.numbers())).times(calendar)
         times = super()._common_times(calendar)
         if len(rest := (times == NO_TIME).nonzero()[0]):
             cells = self.take(rest)
@@ -126,14 +125,15 @@ class Cells(SeriesValues):
         """As epoch numbers these would be believable, and wrong."""
         if self._name in self._habits.checked:
             return
-        cells = self.series.drop_nulls()
-        dates = r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{4}|\d{6})?$"
-        if cells.str.contains(r"^\d{4,5}([.,]\d+)?$").all():
+        cells, half = self.series, self.series.count() / 2
+        if (serials := cells.str.contains(r"^\d{4,5}([.,]\d+)?$")).sum() > half:
             fix = "Format the column as dates before saving, or set `timestamp_format: epoch`."
-            raise self._problem(self.series.is_not_null(), f"looks like a spreadsheet's count of days. {fix}")
-        if cells.str.contains(dates).all():
-            fix = f"Set `timestamp_format` to '{'%Y%m%d%H%M%S'[: len(cells[0]) - 2]}' or to epoch."
-            raise self._problem(self.series.is_not_null(), f"could be a date or an epoch number. {fix}")
+            raise self._problem(serials, f"looks like a spreadsheet's count of days. {fix}")
+        dates = cells.str.contains(r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{4}|\d{6})?$")
+        if dates.sum() > half:
+            pattern = "%Y%m%d%H%M%S"[: len(cells.filter(dates)[0]) - 2]
+            fix = f"Set `timestamp_format` to '{pattern}' or to epoch."
+            raise self._problem(dates, f"could be a date or an epoch number. {fix}")
         if (rounded := self.series.str.contains(r"^\d[.,]\d{1,6}E\+\d\d$")).any():
             raise self._problem(rounded, "is a time that a spreadsheet has rounded. Export the file again.")
         self._habits.checked.add(self._name)

@@ -36,9 +36,8 @@ def read_delimited(file: IO[bytes], wanted: Collection[str], longest: int, scale
     try:
         header = next(reader, [])
         names = [name.strip() for name in header]
-        width = max(
-            sum(map(len, head)) // 30 // max(len(head), 1), len(names), 8
-        )  # Long cells count as many.
+        line_length = sum(map(len, head)) // max(len(head), 1)
+        width = max(len(names), line_length // 30, 8)  # Long cells count as many.
         while True:
             start = reader.line_num
             if not (rows := list(itertools.islice(reader, scale * _CELLS // width + 1))):
