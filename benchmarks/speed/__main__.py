@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.speed import report, runs, throughput
+from benchmarks.speed import files, fleet, report, runs, state, throughput
 from tests.support.apache_kafka import ApacheKafka, unavailable
 from tests.support.broker import Broker
 
@@ -19,6 +19,11 @@ PARTS = {
         throughput.peer,
         throughput.inputs,
         throughput.features,
+        files.replay,
+        fleet.models,
+        state.waiting,
+        state.month,
+        state.store,
     )
 }
 _LIST = "\b\nParts:\n" + "\n".join(f"  {name:9} {part.__doc__}" for name, part in PARTS.items())

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import urllib.request
 import uuid
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,7 +19,8 @@ from tests.support.service import Monitor, Series
 
 PEER = ("quixstreams==3.28.0", "river==0.28.0", "orjson")
 CLIENTS = ("kafka-python", "confluent")
-_HERE = Path(__file__).parent
+HERE = Path(__file__).parent
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 _JAVA_DEFAULTS = {"batch_size": 16384, "linger_ms": 5, "partitioner": "murmur2_random"}
 
 
@@ -35,9 +37,13 @@ def finish(*command):
     return children_cpu() - before, printed
 
 
+def peak_in(status):
+    """In bytes, from a process's status in /proc. The peak that getrusage gives includes its parent's."""
+    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024
+
+
 def peak_memory(pid="self"):
-    """In bytes. Linux only: elsewhere a child's peak includes its parent's."""
-    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
+    return peak_in(Path(f"/proc/{pid}/status").read_text())
 
 
 def disk_use(folder):
@@ -74,9 +80,11 @@ def check(found, traffic, who):
         assert math.isclose(value, expected, rel_tol=1e-6), f"{who}: {name} is {value}, not {expected}"
 
 
-def figures(text, traffic):
+def figures(text, traffic, window="7d"):
     """The first model's, from the text of /metrics."""
-    series = Series("\n".join(re.findall(r'^.*model="model-0",window="7d".*$', text, re.MULTILINE)))
+    series = Series(
+        "\n".join(re.findall(rf'^\w+\{{model="model-0",window="{window}".*$', text, re.MULTILINE))
+    )
     quality = "mae" if traffic.task == "regression" else "accuracy"
     found = {name: series.total(f"model_{name}") for name in ("pairs", quality)}
     return found | {"money": series.total("model_outcome", outcome="money")}
@@ -110,7 +118,7 @@ def await_events(monitor, events, pause=0.5):
 def monitor_cpu(broker, topics, traffic, client):
     with scratch() as folder, service(broker, folder, traffic.configs(*topics), client) as monitor:
         before = children_cpu()
-        text = await_events(monitor, traffic.events, 0.5 if traffic.models == 1 else 3)
+        text = await_events(monitor, traffic.events)
         assert monitor.stop(300) == 0, monitor.log
     check(figures(text, traffic), traffic, f"monitor with {client}")
     return children_cpu() - before
@@ -120,10 +128,10 @@ def peer_cpu(broker, topics, traffic, lean=False):
     with scratch() as folder:
         job = {"task": traffic.task, "events": traffic.events, "lean": lean, "state_dir": str(folder)}
         job |= {"servers": broker.servers, "topics": topics, "group": f"bench-{uuid.uuid4().hex}"}
-        cpu, printed = finish(python_with(*PEER), "-Wignore", _HERE / "quix_river.py", json.dumps(job))
+        cpu, printed = finish(python_with(*PEER), "-Wignore", HERE / "quix_river.py", json.dumps(job))
     check(json.loads(printed), traffic, "Quix Streams and River")
     return cpu
 
 
 def poll_cpu(broker, topics, traffic):
-    return finish(sys.executable, _HERE / "bare_poll.py", broker.servers, traffic.events, *topics)[0]
+    return finish(sys.executable, HERE / "bare_poll.py", broker.servers, traffic.events, *topics)[0]
