@@ -2,26 +2,14 @@
 
 from monitor.config.model import Model
 from monitor.events.formula import ModelFormulas
+from monitor.events.mapping import STANDARD
 from monitor.state.codec import digest
-
-_EVENT = {
-    "id",
-    "timestamp",
-    "model",
-    "version",
-    "variant",
-    "shadow",
-    "prediction",
-    "score",
-    "probabilities",
-    "label",
-}
 
 
 def join_identity(model: Model, formulas: ModelFormulas) -> str:
     """Changes when the same events would give other pairs. The model then starts afresh."""
     deciding = (formulas.primary, formulas.observed_when, formulas.weight)
-    names = _EVENT.union(*(formula.inputs for formula in deciding if formula))
+    names = set[str]().union(*STANDARD.values(), *(formula.inputs for formula in deciding if formula))
     # Defaults are left out, so that a release which adds a setting does not change any digest.
     parts = model.model_dump(
         mode="json",

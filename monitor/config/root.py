@@ -6,6 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from monitor.config.alerting import Alerting
 from monitor.config.base import Duration, Section
+from monitor.config.cluster import Cluster
 from monitor.config.kafka import Kafka
 from monitor.config.model import Model, refuse_repeats
 from monitor.config.registry import SchemaRegistry
@@ -35,6 +36,8 @@ def split_address(address: str) -> tuple[str, int]:
 class Config(Section):
     kafka: Kafka | None = None
     """Needed by everything but `replay`."""
+    cluster: Cluster | None = None
+    """Lets several identical `monitor run` processes share the work and stand in for each other."""
     schema_registry: SchemaRegistry | None = None
     """For Avro, Protobuf and JSON Schema records."""
     state_dir: Path = Path("state")

@@ -7,7 +7,7 @@ import numpy as np
 from monitor.alerts import words
 from monitor.columns import Array
 from monitor.insight.calibration import Calibration
-from monitor.insight.vigil import SCALES, Vigil, rolling
+from monitor.insight.vigil import Vigil, density, own_swings, rolling
 from monitor.metrics.view import ratio
 
 _ALL, _CAUGHT, _FALSE, _MISSED = range(4)  # Columns: expected counts. A multiclass mistake is `_FALSE`.
@@ -41,14 +41,9 @@ class EstimatedDrop(Vigil):
         usual = _shortfalls(counts.sum(axis=0), binary)[0]
         shortfall, n = _shortfalls(rolling(ticks, counts), binary)
         beyond = np.nan_to_num(shortfall - usual - np.sqrt(ratio(usual * (1 - usual) + 0 * n, n)))
-        own = np.zeros((len(SCALES), len(usual)))
-        for i, scale in enumerate(SCALES):
-            too_long = i > 0 and 3 * scale > ticks[-1] - ticks[0]
-            own[i] = (
-                own[i - 1] if too_long else beyond[i, ticks >= ticks[0] + scale - 1].max(axis=0, initial=0)
-            )
-        allowed = 1.3 * own + np.maximum(_LEAST_DROP, _LEAST_GROWTH * usual)
-        self.learn(edition, {"tick": tick, "width": 4, "usual": usual, "allowed": allowed, "binary": binary})
+        allowed = 1.3 * own_swings(ticks, beyond) + np.maximum(_LEAST_DROP, _LEAST_GROWTH * usual)
+        norms = {"tick": tick, "width": 4, "density": density(ticks)}
+        self.learn(edition, norms | {"usual": usual, "allowed": allowed, "binary": binary})
 
     def excess(self, sums: Array) -> Array:
         (shortfall, n), usual = _shortfalls(sums, self.norms["binary"]), self.norms["usual"]

@@ -9,7 +9,7 @@ from monitor.columns import Array, Columns
 from monitor.insight import sketch
 from monitor.insight.features import Features
 from monitor.insight.shift import Shift, chance_distance, divergence_terms
-from monitor.insight.vigil import SCALES, Vigil, rolling
+from monitor.insight.vigil import SCALES, Vigil, density, own_swings, rolling
 from monitor.state.store import Shelf
 from monitor.windows.baseline import Baseline
 from monitor.windows.tally import EMPTY
@@ -59,25 +59,22 @@ class InputDrift(Vigil):
         for feature, start in zip(features.values(), starts.tolist(), strict=False):
             feature["start"] = start
         norms = {"tick": next(iter(ready.values())).step, "width": int(starts[-1]), "starts": starts[:-1]}
+        norms["density"] = min(feature["density"] for feature in features.values())
         self.learn(edition, norms | {"features": features})
 
     def _study(self, name: str, baseline: Baseline, steps: list[Any]) -> dict[str, Any]:
         """The feature's bars, and at each scale the furthest that the baseline strayed from itself."""
         number = self._features.numbers[name]
         shift = Shift(number, baseline.total, EMPTY)
-        bars, counts, own = shift.bars, shift.counts[0], np.zeros(len(SCALES))
+        bars, counts, steps = shift.bars, shift.counts[0], steps or [(0, baseline.total)]
         counts[-1] += not counts.any()
-        if steps:
-            ticks = np.array([tick for tick, _ in steps])
-            each = np.array([bars.count(*(sketch.part(s, number, k) for k in range(3))) for _, s in steps])
-            distance, n = _distances(rolling(ticks, each), counts, np.zeros(1, np.int64))
-            beyond = distance**2 - chance_distance(np.count_nonzero(counts), n, np.inf, USUAL) ** 2
-            for i, scale in enumerate(SCALES):
-                whole = ticks >= ticks[0] + scale - 1
-                too_long = i > 0 and 3 * scale > ticks[-1] - ticks[0]
-                own[i] = own[i - 1] if too_long else np.sqrt(beyond[i, whole].max(initial=0))
-        names = self._features.bar_names(name, shift)
-        return {"edges": bars.edges, "owners": bars.owners, "counts": counts, "own": own, "names": names}
+        ticks = np.array([tick for tick, _ in steps])
+        each = np.array([bars.count(*(sketch.part(s, number, k) for k in range(3))) for _, s in steps])
+        distance, n = _distances(rolling(ticks, each), counts, np.zeros(1, np.int64))
+        beyond = distance**2 - chance_distance(np.count_nonzero(counts), n, np.inf, USUAL) ** 2
+        own = np.sqrt(own_swings(ticks, beyond[..., 0]))
+        names, rhythm = self._features.bar_names(name, shift), {"own": own, "density": density(ticks)}
+        return {"edges": bars.edges, "owners": bars.owners, "counts": counts, "names": names} | rhythm
 
     def allowance(self, name: str, span: int) -> float:
         """How far a feature may be from its baseline over this span, apart from chance."""

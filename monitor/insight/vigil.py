@@ -24,6 +24,21 @@ def rolling(ticks: Array, counts: Array, first: int = 0) -> Array:
     return (running[first + 1 :] - running[starts]).clip(min=0)
 
 
+def own_swings(ticks: Array, strays: Array) -> Array:
+    """By scale, the furthest that a baseline strayed from itself, given how far it did by scale and tick."""
+    own = np.zeros((len(SCALES), *strays.shape[2:]))
+    own[0] = len(ticks) < 2  # A reference file shows no daily cycle, so single ticks cannot be judged by it.
+    for i, scale in enumerate(SCALES if len(ticks) > 1 else ()):
+        too_long = i > 0 and 3 * scale > ticks[-1] - ticks[0]
+        own[i] = own[i - 1] if too_long else strays[i, ticks >= ticks[0] + scale - 1].max(axis=0, initial=0)
+    return own
+
+
+def density(ticks: Array) -> float:
+    """The share of ticks that have predictions."""
+    return len(ticks) / float(ticks[-1] - ticks[0] + 1)
+
+
 class Vigil(ABC):
     """Ticks with no predictions are not judged, so silence neither fires nor resolves it."""
 
@@ -33,7 +48,9 @@ class Vigil(ABC):
         self._model, self._shelf = model, shelf
         saved = shelf.get("vigil") or {}
         self.edition: Any = saved.get("edition")
-        self.norms: dict[str, Any] = saved.get("norms", {})  # From the baseline; has `tick` and `width`.
+        self.norms: dict[str, Any] = saved.get(
+            "norms", {}
+        )  # From the baseline; has `tick`, `width`, `density`.
         self._firing: bool = saved.get("firing", False)
         self._troubled: int = saved.get("troubled", -FOREVER)  # The last tick that was not calm.
         self._judged: int = saved.get("judged", -FOREVER)  # The first tick that is still open.
@@ -94,8 +111,11 @@ class Vigil(ABC):
     def _judge(self, ticks: Array, counts: Array) -> Iterator[Transition]:
         every, counts = np.append(self._past[0], ticks), np.concatenate([self._past[1], counts])
         sums = rolling(every, counts, len(self._past[0]))
+        # Part of a day, as after a pause, is not to be held to the standard of a whole one.
+        filled = rolling(every, np.ones((len(every), 1)), len(self._past[0]))
+        whole = filled >= 0.9 * self.norms["density"] * np.array(SCALES)[:, None, None]
         self._past = every[-SCALES[-1] :], counts[-SCALES[-1] :]
-        excess = np.nan_to_num(self.excess(sums))
+        excess = np.nan_to_num(self.excess(sums)) * whole
         # After a fix the week is still tainted, so only the shorter scales keep it firing.
         worst, recent = excess.max(axis=(0, 2)).tolist(), excess[:2].max(axis=(0, 2)).tolist()
         for i, tick in enumerate(ticks.tolist()):

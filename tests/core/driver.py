@@ -57,9 +57,9 @@ class Driver:
     def model(self):
         return next(iter(self.pipeline.models.values()))
 
-    def send(self, predictions=(), labels=(), wall=None):
+    def send(self, predictions=(), labels=(), wall=None, topics="pl"):
         rejections = []
-        for topic, events in (("p", predictions), ("l", labels)):
+        for topic, events in zip(topics, (predictions, labels), strict=True):
             if values := [json.dumps(event).encode() for event in events]:
                 for name, batch in self._decoder.decode(Records(topic, values)).batches.items():
                     rejections += self.pipeline.models[name].ingest(batch, wall and wall * SECOND)

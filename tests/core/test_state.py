@@ -125,9 +125,10 @@ class TestChangedConfig:
         assert driver.advance(NOW + 2 * HOUR).value("outcome_per_day", window="1h") is None
         assert driver.advance(NOW + 8 * DAY).value("outcome_per_day", window="1h") == 0
 
-    def test_another_join_starts_the_model_afresh(self, driver):
+    @pytest.mark.parametrize("change", [{"wait": "1h"}, {"fields": {"label": "verdict"}}])
+    def test_another_join_starts_the_model_afresh(self, driver, change):
         driver.model.shelf.shelf("source").put("offsets", 7)
-        driver.reconfigure(self.model(labels={"wait": "1h"}))
+        driver.reconfigure(self.model(labels=change))
         assert driver.advance(NOW).value("pairs") == 0
         assert driver.model.shelf.shelf("source").get("offsets") is None
         assert [(t.alert, t.state) for t in driver.pipeline.take_retired()] == [("Floor", "resolved")]

@@ -102,6 +102,15 @@ def test_a_daily_cycle_is_no_drift_and_a_real_move_warns_once(tmp_path):
         assert "`f0` is now over" in alert.description
 
 
+def test_part_of_a_day_is_not_held_to_the_standard_of_a_whole_one():
+    rng = np.random.default_rng(7)
+    with Run("binary", windows=["1h"], features=[f"f{i}" for i in range(4)]) as run:
+        for days in ((0, 7), (7, 9), (9.9, 12)):
+            times, columns = daily_features(rng, days, 20_000, 4)
+            run.feed(*days, columns, times=times)
+        assert run.states("ModelInputDrift") == []
+
+
 def test_a_feature_added_later_learns_its_own_baseline_and_the_others_keep_theirs():
     rng = np.random.default_rng(5)
     with Run("binary", windows=["24h"], features=["f0"]) as run:
