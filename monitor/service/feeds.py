@@ -5,7 +5,7 @@ A model with no state gets a feed of its own for the topics' history, and joins 
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from monitor.config.model import Model
 from monitor.config.root import Config
@@ -18,6 +18,16 @@ from monitor.state.store import Shelf
 log = logging.getLogger(__name__)
 
 _FEED = "feed"  # On the model's own shelf, so that it goes whenever the model starts afresh.
+
+
+def positions(feeds: Iterable[Feed]) -> dict[Partition, int]:
+    """Where the slowest model stands."""
+    found: dict[Partition, int] = {}
+    for feed in feeds:
+        for key, lane in feed.lanes.items():
+            if lane.online:
+                found[key] = min(lane.position, found.get(key, lane.position))
+    return found
 
 
 class Feeds:
@@ -55,15 +65,6 @@ class Feeds:
                     log.info(
                         "The model has read its topics' history.", extra={"fields": {"model": model.name}}
                     )
-
-    def positions(self) -> dict[Partition, int]:
-        """Where the slowest model stands."""
-        found: dict[Partition, int] = {}
-        for feed in self:
-            for key, lane in feed.lanes.items():
-                if lane.online:
-                    found[key] = min(lane.position, found.get(key, lane.position))
-        return found
 
     def save(self) -> None:
         self._shelf.put("feeds", {number: feed.to_save() for number, feed in self._feeds.items()})

@@ -25,6 +25,9 @@ class Ledger:
 
     def enter(self, haul: Haul, repeated: Collection[str], fields: Fields, dead: DeadLetters | None) -> None:
         """Of `repeated` topics, which others have read already, only a model's own rejections count."""
+        for gap in haul.gaps:
+            topic, number = gap.partition
+            log.error(str(gap), extra={"fields": {"topic": topic, "partition": number, "reason": gap.reason}})
         for topic in haul.records.keys() - repeated:
             self.records[topic] += haul.records[topic]
             self.unrouted[topic].update(haul.unrouted[topic])

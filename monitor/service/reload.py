@@ -12,7 +12,7 @@ from monitor.errors import MonitorError
 log = logging.getLogger(__name__)
 
 _SETTLE_SECONDS = 1  # A file that is still being written may be valid, and lack models.
-_NEED_RESTART = ("listen", "state_dir")
+_NEED_RESTART = ("listen", "state_dir", "cluster")
 
 
 class Reloader:

@@ -3,15 +3,13 @@
 import logging
 import shutil
 from collections.abc import Iterator
-from dataclasses import replace
 
 from monitor.alerts import words
-from monitor.alerts.gaps import GAP_ALERT
-from monitor.alerts.roster import Roster
-from monitor.export.snapshot import Snapshot
+from monitor.service.feeds import positions
 from monitor.service.link import topics_of
-from monitor.service.loop import Loop
 from monitor.service.status import Problem, ProblemKind, Status, TopicStatus
+from monitor.service.watch import Watch
+from monitor.service.worker import Worker
 from monitor.times import MINUTE
 
 log = logging.getLogger(__name__)
@@ -20,18 +18,16 @@ _Key = tuple[ProblemKind, str | None, str]
 
 
 class Reporter:
-    def __init__(self, loop: Loop) -> None:
+    def __init__(self, loop: Worker) -> None:
         self._loop = loop
-        self._shown: dict[str, tuple[Snapshot, object, Snapshot]] = {}
         self._logged: dict[_Key, Problem] = {}
 
     def status(self, refusal: str | None) -> Status:
         """`refusal` is why the config file was last refused."""
         loop, now = self._loop, self._loop.wall.now()
-        self._shown = {name: self._show(name, now) for name in loop.pipeline.models}
-        loop.touched.clear()
+        watch = loop.shown()
         problems = tuple(
-            dict.fromkeys([*self._problems(now), *([Problem("config", refusal)] if refusal else [])])
+            dict.fromkeys([*self._problems(watch, now), *([Problem("config", refusal)] if refusal else [])])
         )
         self._log(problems)
         with loop.store.guard():
@@ -40,69 +36,57 @@ class Reporter:
             config=loop.config,
             time=now,
             ready=True,
-            snapshots=tuple(shown for _, _, shown in self._shown.values()),
-            clocks=dict(loop.clocks),
-            recounting=frozenset(loop.recounting),
+            snapshots=watch.snapshots(now) if watch else (),
+            clocks=dict(watch.clocks if watch else {}),
+            recounting=frozenset(watch.recounting if watch else ()),
             broker_reachable=loop.survey.problem is None if loop.survey else None,
-            topics=dict(self._topics()),
+            topics=dict(self._topics(watch)),
             problems=problems,
-            targets=loop.notifier.targets(),
+            targets=watch.notifier.targets() if watch else (),
             dead_letters=dict(loop.link.dead.counts) if loop.link.dead else {},
             checkpointed=loop.checkpointed,
             checkpoint_seconds=loop.checkpoint_seconds,
             state_free_bytes=free,
             reload_ok=refusal is None,
             config_loaded=loop.configured,
+            cluster=loop.cluster(),
         )
 
-    def _show(self, name: str, now: int) -> tuple[Snapshot, object, Snapshot]:
-        """The model's own snapshot, its gap alert, and the two together."""
-        loop, before = self._loop, self._shown.get(name)
-        stale, gap = loop.stale(name, now), loop.gaps.firing.get(name)
-        if before and name not in loop.touched and before[0].stale == stale:
-            return before
-        own = loop.pipeline.models[name].snapshot(stale)
-        if before and before[0] is own and before[1] is gap:
-            return before
-        roster = Roster(None)
-        roster.apply([gap] if gap else [])
-        samples, firing = (*own.samples, *roster.samples([GAP_ALERT])), (*own.firing, *roster.firing.values())
-        return own, gap, replace(own, samples=samples, firing=firing)
-
-    def _topics(self) -> Iterator[tuple[str, TopicStatus]]:
-        loop, positions = self._loop, self._loop.feeds.positions()
+    def _topics(self, watch: Watch | None) -> Iterator[tuple[str, TopicStatus]]:
+        loop, reached = self._loop, positions(self._loop.reading())
         for name in topics_of(loop.config):
             info = loop.survey.topics.get(name) if loop.survey else None
             partitions = len(info.spans) if info and info.state in ("ok", "missing") else None
             lags = [
-                max(0, span.end + span.hidden - positions[name, number])
-                if span and (name, number) in positions
+                max(0, span.end + span.hidden - reached[name, number])
+                if span and (name, number) in reached
                 else None
                 for number, span in (info.spans.items() if info else ())
+                if loop.reads((name, number))
             ]
             held = bool(info and info.state != "missing" and info.problem(name))
             yield (
                 name,
                 TopicStatus(
                     partitions=partitions,
-                    lag=sum(filter(None, lags)) if lags and None not in lags else None,
-                    paused=held or any(name in feed.paused for feed in loop.feeds),
+                    lag=sum(filter(None, lags)) if partitions and None not in lags else None,
+                    paused=held or any(name in feed.paused for feed in loop.reading()),
                     records=loop.ledger.records[name],
                     unrouted=dict(loop.ledger.unrouted[name]),
                     rejected=dict(loop.ledger.rejected[name]),
-                    gaps=dict(loop.gaps.counts.get(name, {})),
-                    last_gap=loop.gaps.last.get(name, (None,))[0],
+                    gaps=dict(watch.gaps.counts.get(name, {}) if watch else {}),
+                    last_gap=watch.gaps.last.get(name, (None,))[0] if watch else None,
                 ),
             )
 
-    def _problems(self, now: int) -> Iterator[Problem]:
+    def _problems(self, watch: Watch | None, now: int) -> Iterator[Problem]:
         loop, survey = self._loop, self._loop.survey
         if survey and survey.problem:
             yield Problem("broker", survey.problem)
         for name, info in survey.topics.items() if survey else ():
             if problem := info.problem(name):
                 yield Problem("topic", problem, name)
-        for feed in loop.feeds:
+        for feed in loop.reading():
             if feed.fetcher.problem and survey and not survey.problem:
                 yield Problem("broker", feed.fetcher.problem)
             for (name, number), lane in feed.lanes.items():
@@ -115,16 +99,17 @@ class Reporter:
                     )
             for name, (why, _) in feed.paused.items():
                 yield Problem("topic", f"The topic {name} is paused, and nothing is lost. {why}", name)
-        for name, story in loop.gaps.recent(now).items():
+        for name, story in watch.gaps.recent(now).items() if watch else ():
             yield Problem("gap", story, name)
-        for target in loop.notifier.targets():
+        for target in watch.notifier.targets() if watch else ():
             if target.problem:
                 yield Problem("delivery", target.problem)
         if loop.link.dead and loop.link.dead.problem:
             yield Problem("dead_letters", loop.link.dead.problem)
         if jump := loop.wall.problem():
             yield Problem("clock", jump)
-        if (ahead := max(filter(None, loop.clocks.values()), default=now)) > now + MINUTE:
+        yield from loop.problems()
+        if watch and (ahead := max(filter(None, watch.clocks.values()), default=now)) > now + MINUTE:
             fix = "Correct the system's clock. If it was wrong before, restore a backup of the state."
             yield Problem(
                 "clock", f"The state has reached {words.moment(ahead, now)}, which is to come. {fix}"

@@ -10,7 +10,7 @@ from typing import Any
 from prometheus_client import PROCESS_COLLECTOR, Metric, generate_latest
 
 from monitor.export.series import Family, Samples
-from monitor.service.status import Status
+from monitor.service.status import ClusterStatus, Status
 from monitor.times import SECOND
 
 
@@ -83,6 +83,17 @@ RELOAD_OK = ServiceFamily(
 CONFIG_LOADED = ServiceFamily(
     "monitor_config_loaded_timestamp_seconds", "When the running config was applied.", (), "timestamp"
 )
+AGREES = ServiceFamily(
+    "monitor_cluster_agrees", "0 while this member's config or the internal topics keep it from working."
+)
+EXPORTER = ServiceFamily("monitor_cluster_exporter", "1 on the member that exports the models and notifies.")
+INPUTS = ServiceFamily("monitor_cluster_input_partitions", "Partitions that this member reads.", (), "count")
+SHARDS = ServiceFamily(
+    "monitor_cluster_shards", "Shards that this member holds: live, or recovering.", ("state",), "count"
+)
+REPLAYED = ServiceFamily(
+    "monitor_cluster_replayed_events_total", "Events read again from the log to restore shards.", (), "count"
+)
 CPU = ServiceFamily("process_cpu_seconds_total", "CPU time that the process has used.", (), "seconds")
 MEMORY = ServiceFamily("process_resident_memory_bytes", "Memory that the process holds.", (), "bytes")
 STARTED = ServiceFamily("process_start_time_seconds", "When the process started.", (), "timestamp")
@@ -119,6 +130,14 @@ def _of_targets(status: Status) -> Iterator[Samples]:
     yield DELIVERY_OK.of(((target.name,), target.problem is None) for target in status.targets)
 
 
+def _of_cluster(member: ClusterStatus) -> Iterator[Samples]:
+    yield AGREES.one(member.agrees)
+    yield EXPORTER.one(member.exports_until is not None)
+    yield INPUTS.one(member.inputs)
+    yield SHARDS.of([(("live",), member.live), (("recovering",), member.recovering)])
+    yield REPLAYED.one(member.replayed)
+
+
 def _of_process() -> Iterator[Samples]:
     yield CPU.one(time.process_time())
     found = {sample.name: sample.value for metric in PROCESS_COLLECTOR.collect() for sample in metric.samples}
@@ -144,6 +163,7 @@ def samples(status: Status, now: int, healthy: bool) -> Iterator[Samples]:
         yield _known(family, ((), value))
     yield from _of_topics(status)
     yield from _of_targets(status)
+    yield from _of_cluster(status.cluster) if status.cluster else ()
     yield from _of_process()
 
 

@@ -11,6 +11,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
+from monitor.cluster.member import Member
+from monitor.cluster.topics import Topics
 from monitor.config.root import Config
 from monitor.events.decoder import Decoder
 from monitor.export.details import Details
@@ -22,8 +24,10 @@ from monitor.service.loop import Loop
 from monitor.service.reload import Reloader
 from monitor.service.report import Reporter
 from monitor.service.status import Problem, Status
+from monitor.service.worker import Worker
 from monitor.sources.kafka.wall import WallClock
 from monitor.state.store import Store
+from monitor.times import FOREVER
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +43,9 @@ def tune_collector() -> None:
 
 
 def _check(config: Config) -> None:
-    kafka_of(config)
+    kafka = kafka_of(config)
+    if config.cluster:
+        Topics.of(kafka.group)
     if config.schema_registry:
         Decoder([], config.limits, config.schema_registry)
 
@@ -60,7 +66,8 @@ class Service:
         """Given `config_path`, it follows changes to that file."""
         _check(config)
         self._trust_date = trust_date
-        self._fixed = {"listen": listen or config.listen, "state_dir": state_dir or config.state_dir}
+        place = {"listen": listen or config.listen, "state_dir": state_dir or config.state_dir}
+        self._fixed = place | {"cluster": config.cluster}
         self._wall, self._reloader = wall or WallClock(), Reloader(config_path, config)
         self._status = Status(config.model_copy(update=self._fixed), self._wall.now())
         self._server = web.Server(self._status.config.listen)
@@ -72,10 +79,14 @@ class Service:
         self._failure: BaseException | None = None
 
     def status(self) -> Status:
+        status = self._status
+        if (member := status.cluster) and (member.exports_until or FOREVER) < self._wall.now():
+            # After a stall, this is asked before the loop can find out that the models are another's.
+            status = replace(status, snapshots=(), clocks={}, cluster=replace(member, exports_until=None))
         if self.healthy():
-            return self._status
+            return status
         # Nobody is left to withhold figures as they grow old.
-        return replace(self._status, snapshots=(), problems=(_STALLED, *self._status.problems))
+        return replace(status, snapshots=(), problems=(_STALLED, *status.problems))
 
     def details(self, name: str) -> Details | None:
         known = any(snapshot.model.name == name for snapshot in self._status.snapshots)
@@ -102,8 +113,7 @@ class Service:
             self._server.start(web.application(self, self.healthy, self._wall.now))
             if not self._trust_date:
                 check_date(config, store, self._wall.now())
-            own_url = self._server.url(any_address=socket.gethostname())
-            with closing(Loop(config, store, self._wall, own_url, self._wake)) as loop:
+            with closing(self._worker(config, store)) as loop:
                 loop.checkpoint()
                 reporter = Reporter(loop)
                 self._status = reporter.status(None)
@@ -111,15 +121,18 @@ class Service:
                 self._started.set()
                 self._rounds(loop, reporter)
                 self._status = replace(self._status, ready=False)
-                loop.checkpoint()
-                loop.notifier.close()
-                loop.checkpoint(last=True)  # What has just been delivered is not sent again.
+                loop.finish()
+                self._status = replace(reporter.status(None), ready=False)
         log.info("Stopped, with the state saved.")
 
-    def _rounds(self, loop: Loop, reporter: Reporter) -> None:
+    def _worker(self, config: Config, store: Store) -> Worker:
+        if config.cluster:
+            return Member(config, store, self._wall, self._server.url, self._wake)
+        return Loop(config, store, self._wall, self._server.url(socket.gethostname()), self._wake)
+
+    def _rounds(self, loop: Worker, reporter: Reporter) -> None:
         def details(name: str) -> Details | None:
-            shown = name in loop.pipeline.models and not loop.stale(name, self._wall.now())
-            return loop.pipeline.models[name].details() if shown else None
+            return watch.details(name) if (watch := loop.shown()) else None
 
         publish_at = 0.0
         while not self._stopping:
@@ -134,7 +147,7 @@ class Service:
                 publish_at = time.monotonic() + _PUBLISH_SECONDS
             self._inquiries.answer(details)
             with suppress(queue.Empty):
-                self._wakeups.get(not busy, timeout=1.5)
+                self._wakeups.get(not busy, timeout=loop.pause)
                 while True:
                     self._wakeups.get_nowait()
 

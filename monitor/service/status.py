@@ -9,7 +9,7 @@ from monitor.config.root import Config
 from monitor.export.details import Details
 from monitor.export.snapshot import Snapshot
 
-ProblemKind = Literal["broker", "topic", "gap", "delivery", "dead_letters", "config", "clock"]
+ProblemKind = Literal["broker", "topic", "gap", "delivery", "dead_letters", "config", "clock", "cluster"]
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,20 @@ class TopicStatus:
 
 
 @dataclass(frozen=True)
+class ClusterStatus:
+    """This member's part in a cluster."""
+
+    usable: bool = True  # The internal topics are as they must be.
+    agrees: bool = True  # Its config lets it work with the others.
+    exports_until: int | None = None  # After this, another member may have the models.
+    exporter: str | None = None  # The URL of the member that has them.
+    inputs: int = 0  # Partitions.
+    live: int = 0  # Shards.
+    recovering: int = 0
+    replayed: int = 0  # Events.
+
+
+@dataclass(frozen=True)
 class Status:
     """Times are wall times, in microseconds."""
 
@@ -55,6 +69,7 @@ class Status:
     state_free_bytes: int | None = None
     reload_ok: bool = True
     config_loaded: int | None = None
+    cluster: ClusterStatus | None = None
 
 
 class Source(Protocol):

@@ -12,6 +12,7 @@ from waitress import wasyncore
 from waitress.server import create_server
 
 from monitor import pages
+from monitor.cluster.relay import relay
 from monitor.config.root import split_address
 from monitor.errors import MonitorError
 from monitor.export import text
@@ -31,6 +32,7 @@ def _uncounted(snapshot: Snapshot) -> Snapshot:
 def application(source: Source, healthy: Callable[[], bool], now: Callable[[], int]) -> Flask:
     app = Flask("monitor", static_folder=None)
     app.register_blueprint(pages.blueprint(source))
+    app.before_request(relay(source))
 
     def verdict(good: bool, yes: str, no: str) -> Response:
         return Response(f"{yes if good else no}\n", 200 if good else 503, mimetype="text/plain")
@@ -52,7 +54,9 @@ def application(source: Source, healthy: Callable[[], bool], now: Callable[[], i
 
     @app.get("/-/ready")
     def readiness() -> Response:
-        return verdict(source.status().ready, "Ready.", "The state has not been restored yet.")
+        if (status := source.status()).cluster and not status.cluster.usable:
+            return verdict(False, "", "The cluster's internal topics cannot be used. The log says why.")
+        return verdict(status.ready, "Ready.", "The state has not been restored yet.")
 
     return app
 

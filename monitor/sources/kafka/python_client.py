@@ -64,7 +64,7 @@ class _Causes(logging.Handler):
 
 
 @contextmanager
-def _explained(config: Kafka) -> Iterator[None]:
+def explained(config: Kafka) -> Iterator[None]:
     logger, causes = logging.getLogger("kafka.net"), _Causes()
     logger.addHandler(causes)
     try:
@@ -113,7 +113,7 @@ class PythonClient:
             settings |= {"sasl_mechanism": "OAUTHBEARER", "sasl_oauth_token_provider": provider}
         return settings
 
-    def open(self, kind: Any, connect: Any = KafkaNetClient) -> Any:
+    def open(self, kind: Any, connect: Any = KafkaNetClient, **own: Any) -> Any:
         """A connected KafkaConsumer, KafkaProducer or KafkaAdminClient."""
         networks = []
 
@@ -121,9 +121,9 @@ class PythonClient:
             networks.append(connect(**settings))
             return networks[-1]
 
-        own = {"bootstrap_servers": self.config.servers.split(","), "kafka_client": network}
+        own |= {"bootstrap_servers": self.config.servers.split(","), "kafka_client": network}
         settings = _SETTINGS | self._security() | self._options | own
-        with _explained(self.config):
+        with explained(self.config):
             try:
                 return kind(**{key: value for key, value in settings.items() if key in kind.DEFAULT_CONFIG})
             except Exception:
@@ -152,7 +152,7 @@ class _Reader:
     def poll(self, awaited: Collection[Partition], seconds: float) -> list[Fetched]:
         fetched: list[Fetched] = []
         room = POLL_RECORDS
-        with _explained(self._config):
+        with explained(self._config):
             while room > 0 and (some := self._some(0 if fetched else seconds)):
                 fetched += some
                 room = 0 if any(each.fault for each in some) else room - sum(len(x.messages) for x in some)
@@ -202,11 +202,11 @@ class _Admin:
         self._config, self._admin = client.config, client.open(KafkaAdminClient)
 
     def topics(self) -> list[str]:
-        with _explained(self._config):
+        with explained(self._config):
             return self._admin.list_topics()
 
     def describe(self, topics: Sequence[str]) -> dict[str, TopicInfo]:
-        with _explained(self._config):
+        with explained(self._config):
             described = self._admin.describe_topics(list(topics))
             led = [
                 TopicPartition(topic["name"], partition["partition_index"])
@@ -236,7 +236,7 @@ class _Admin:
 
     def commit(self, offsets: Mapping[Partition, int]) -> None:
         marks = {TopicPartition(*key): OffsetAndMetadata(offset, "", -1) for key, offset in offsets.items()}
-        with _explained(self._config):
+        with explained(self._config):
             for result in self._admin.alter_group_offsets(self._config.group, marks).values():
                 if result is not errors.NoError:
                     raise result()
@@ -251,7 +251,7 @@ class _Writer:
 
     def write(self, topic: str, letters: Sequence[Letter]) -> list[str]:
         causes, sent = [], []
-        with _explained(self._config):
+        with explained(self._config):
             for key, value, headers in letters:
                 try:
                     filled = [(name, content or b"") for name, content in headers]

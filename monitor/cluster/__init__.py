@@ -1,0 +1,1 @@
+"""Several processes as one monitor, on Kafka's consumer groups."""
