@@ -14,6 +14,8 @@ from benchmarks.faults.trial import PATIENCE
 from monitor.state.store import DATABASE, ROWS
 from tests.support.local import Process, free_port
 
+_DISK = 64 * 2**20
+
 
 def _contents(folder):
     """SQLite's shared memory file is no part of the state."""
@@ -36,18 +38,26 @@ def _ends_for_want_of_space(monitor):
     assert "Free some space" in monitor.log.splitlines()[-1], monitor.log[-3000:]
 
 
+def _fill(path, spare):
+    with path.open("wb", buffering=0) as filler:
+        with suppress(OSError):
+            for _ in range(_DISK // 4096):
+                filler.write(bytes(4096))
+        filler.truncate(filler.tell() - spare)
+
+
 def full_disk(trial):
     """The state is on a 64 MiB file system in a private mount namespace, which is filled three times."""
     monitor, disk = trial.monitor, trial.folder / "disk"
     disk.mkdir()
-    script = 'mount -t tmpfs -o size=64m tmpfs "$0" && echo mounted && exec sleep 3600'
+    script = f'mount -t tmpfs -o size={_DISK} tmpfs "$0" && echo mounted && exec sleep 3600'
     with Process(["unshare", "-rm", "sh", "-c", script, disk], trial.folder / "disk.log") as holder:
         try:
             holder.wait_until(lambda: "mounted" in holder.log)
         except AssertionError:
             return _file_size_limit(trial)
         inside = Path(f"/proc/{holder.popen.pid}/root{disk}")
-        assert shutil.disk_usage(inside).total == 64 * 2**20
+        assert shutil.disk_usage(inside).total == _DISK
         trial.stop()
         shutil.copytree(monitor.state_dir, inside / "state")
         enter = ["nsenter", f"--target={holder.popen.pid}", "--user", "--mount", "--preserve-credentials"]
@@ -55,10 +65,9 @@ def full_disk(trial):
         monitor.start().ready()
         trial.may_repeat = True
         with trial.traffic:
-            for spare in (0, 40_000, 400_000):
+            for spare in (0, 20_000, 100_000):
                 time.sleep(3)
-                with (inside / "filler").open("wb") as filler, suppress(OSError):
-                    os.posix_fallocate(filler.fileno(), 0, shutil.disk_usage(inside).free - spare)
+                _fill(inside / "filler", spare)
                 trial.page()
                 _ends_for_want_of_space(monitor)
                 _ends_for_want_of_space(monitor.start())

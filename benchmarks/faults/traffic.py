@@ -76,8 +76,6 @@ class Traffic:
                     events.append(
                         (side, event | {"model": name, "id": prefix + event["id"], "timestamp": at})
                     )
-        for tick in range(int(seconds / _TICK)):
-            events += pair("canary", self.new_id(), at=start + tick * _TICK)
         return sorted(events, key=lambda event: event[1]["timestamp"])
 
     def note(self, events):
@@ -118,7 +116,7 @@ class Traffic:
                 due, now = [], time.time()
                 while coming and coming[0][1]["timestamp"] <= now:
                     due.append(coming.popleft())
-                self.deliver(due)
+                self.deliver(due + pair("canary", self.new_id()))
         except Exception as error:
             self.failures.append(error)
 

@@ -94,6 +94,7 @@ class Server:
             connection_limit=500,
             channel_timeout=_IDLE_SECONDS,
             cleanup_interval=10,
+            log_socket_errors=False,
             max_request_body_size=1024,
         )
         self._thread = threading.Thread(target=self._server.run, name="http", daemon=True)
