@@ -42,6 +42,7 @@ SCENARIOS = {
         _once(crashes.wrong_date),
         Scenario(brokers.restart),
         Scenario(brokers.outage, options={"lateness": "10s"}),
+        Scenario(brokers.lost_log),
         Scenario(brokers.damaged_batch),
         Scenario(topics.aborted_transactions),
         Scenario(topics.open_transaction),

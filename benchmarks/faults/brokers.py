@@ -1,5 +1,6 @@
 """Faults of the brokers. These need a cluster of the trial's own."""
 
+import os
 import signal
 import time
 
@@ -75,18 +76,39 @@ def outage(trial, seconds=30):
     return f"away for {seconds / WAIT:.0f} times `wait`"
 
 
+def _first_segment(trial):
+    [segment] = trial.cluster.folder.glob(f"data-1/{trial.topics[PREDICTIONS]}-0/*.log")
+    return segment
+
+
+def lost_log(trial):
+    """The broker comes back without the end of a log that the monitor had read, as after a power cut."""
+    [node] = trial.cluster.nodes
+    with trial.traffic:
+        time.sleep(3)
+    trial.settle()
+    node.kill()
+    os.truncate(segment := _first_segment(trial), segment.stat().st_size // 2)
+    node.start()
+    trial.expect_gap("truncated", 1)
+    trial.reaches("monitor_gaps_total", 1, reason="truncated")
+    trial.traffic.reconnect()
+    with trial.traffic:
+        trial.page()
+        time.sleep(3)
+
+
 def damaged_batch(trial):
     """A byte changes on the broker's disk: in a plain batch, and in one of each codec."""
     codecs, traffic = ("none", "gzip", "snappy", "lz4", "zstd"), trial.traffic
     trial.settle()
     trial.stop()
-    [segment] = trial.cluster.folder.glob(f"data-1/{trial.topics[PREDICTIONS]}-0/*.log")
     for codec in codecs:
         producer = trial.broker.producer(compression_type=codec, linger_ms=5000)
         producer.list_topics(trial.topics[PREDICTIONS])
         traffic.write([pair("during", traffic.new_id())[1] for _ in range(100)], producer, partition=0)
         producer.flush()
-        with segment.open("r+b") as file:
+        with _first_segment(trial).open("r+b") as file:
             file.seek(-20, 2)
             byte = file.read(1)[0]
             file.seek(-20, 2)

@@ -54,6 +54,7 @@ class Courier:
     ) -> None:
         self.route, self._webhook, self._now = route, webhook, now
         self.new = saved is None  # It has yet to hear of what already fires.
+        self.unsaved = False  # A crash now would make a webhook hear something twice.
         self._waiting = [Notice.restore(notice) for notice in saved["waiting"]] if saved else []
         self._repeated: int = (saved["repeated"] if saved else now()) if webhook else 0
         self._firing: Sequence[Notice] = ()
@@ -66,6 +67,7 @@ class Courier:
 
     def to_save(self, unreleased: Sequence[Notice]) -> dict[str, Any]:
         with self._changed:
+            self.unsaved = False
             return {"waiting": [*self._waiting, *unreleased], "repeated": self._repeated}
 
     def status(self) -> TargetStatus:
@@ -123,7 +125,7 @@ class Courier:
         with self._changed:
             done = set(map(id, notices))
             self._waiting = [notice for notice in self._waiting if id(notice) not in done]
-            self._dropped += dropped
+            self._dropped, self.unsaved = self._dropped + dropped, self._webhook
             if not self._webhook:
                 self._resolved = [n for n in latest([*self._resolved, *notices]) if n.ends is not None]
         return True

@@ -39,8 +39,8 @@ class Notifier:
 
     @property
     def urgent(self) -> bool:
-        """There is news that waits for a checkpoint."""
-        return bool(self._news)
+        """News waits for a checkpoint, or a delivery is not yet in one."""
+        return bool(self._news) or any(courier.unsaved for courier in self._couriers.values())
 
     def configure(self, alerting: Alerting, external_url: str, models: Collection[str]) -> None:
         before, self._couriers, self._labels = self._couriers, {}, alerting.labels
