@@ -20,7 +20,7 @@ import polars as pl
 from monitor.columns import length
 from monitor.config.load import parse_config
 from monitor.pipeline import Pipeline
-from monitor.service.service import tune_collector
+from monitor.service.memory import tune_collector
 from monitor.sources.files import read_in_time_order
 from monitor.state.store import Store
 from monitor.times import to_datetime

@@ -3,18 +3,10 @@
 import base64
 import json
 import os
-import re
 import resource
 import time
-from pathlib import Path
 
 CAP = 2**30
-
-
-def _memory(trial, field):
-    """In MiB."""
-    status = Path(f"/proc/{trial.monitor.popen.pid}/status").read_text()
-    return int(re.search(rf"{field}:\s*(\d+)", status)[1]) / 1024
 
 
 def _victim(trial, task="binary", **more):
@@ -24,6 +16,7 @@ def _victim(trial, task="binary", **more):
     trial.configure(models=[*trial.config["models"], {"name": "victim", "task": task, **sides, **more}])
     trial.reaches("model_predictions", 0, model="victim")
     resource.prlimit(trial.monitor.popen.pid, resource.RLIMIT_DATA, (CAP, CAP))
+    trial.most_memory = CAP / 2**20
     trial.page()
     return topic
 
@@ -43,7 +36,7 @@ class _Cost:
     def report(self):
         seconds = self._cpu(self._trial) - self._before
         assert seconds < self._most, f"that took {seconds:.0f} s of CPU"
-        return f"{seconds:.1f} s of CPU, peak {_memory(self._trial, 'VmHWM'):.0f} MiB"
+        return f"{seconds:.1f} s of CPU"
 
 
 def _refuses(trial, topic, values, reason, count, **producer):
@@ -53,7 +46,8 @@ def _refuses(trial, topic, values, reason, count, **producer):
     trial.broker.produce(topic, values, trial.broker.producer(**settings))
     trial.broker.produce(topic, [_event("sound")])
     resource.prlimit(trial.monitor.start().popen.pid, resource.RLIMIT_DATA, (CAP, CAP))
-    cost = _Cost(trial, 30) if trial.monitor.ready() else None
+    trial.monitor.ready()
+    cost = _Cost(trial, 30)
     trial.reaches("monitor_invalid_events_total", count, model="victim", kind="prediction", reason=reason)
     trial.reaches("monitor_consumer_lag_records", 0)
     return f"{count:,} refused as {reason}, {cost.report()}"
@@ -105,7 +99,7 @@ def many_segment_values(trial, count=1_000_000):
     for end in range(step := count // 10, count + 1, step):
         trial.broker.produce(topic, (_event(i, user=f"user-{i}") for i in range(end - step, end)))
         trial.reaches("model_pairs", end, **where)
-        marks.append((trial.monitor.get("/metrics").count('segment="user"'), _memory(trial, "VmRSS")))
+        marks.append((trial.monitor.get("/metrics").count('segment="user"'), trial.memory("VmRSS")))
     trial.reaches("model_segment_pairs", count - 100, value="(other)", **where)
     (series, memory), (last_series, last_memory) = marks[1], marks[-1]
     assert last_series == series, marks

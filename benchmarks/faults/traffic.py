@@ -57,7 +57,9 @@ class Traffic:
         self.reconnect()
 
     def reconnect(self):
-        self._producer = self.broker.producer(linger_ms=20, queue_buffering_max_messages=2_000_000)
+        """By default a producer waits a minute for a frozen broker, which is twenty times `WAIT`."""
+        impatient = {"socket_timeout_ms": 5000, "topic_metadata_refresh_interval_ms": 2000, "log_level": 0}
+        self._producer = self.broker.producer(linger_ms=20, queue_buffering_max_messages=10**6, **impatient)
 
     def __len__(self):
         return sum(len(side) for sides in self.sent.values() for side in sides)

@@ -1,9 +1,11 @@
 """One monitor with its topics, traffic and pagers, to which faults are done."""
 
 import random
+import re
 import sys
 import time
 from contextlib import ExitStack
+from pathlib import Path
 
 from benchmarks.faults import instrumented, judge
 from benchmarks.faults.traffic import WAIT, Traffic, models, pair
@@ -26,6 +28,7 @@ class Trial:
         self.due = {("early", "Floor"): ["firing"]}  # What the pagers must have been told.
         self.gaps = {}  # That must have been counted, by reason.
         self.blind = []  # Spans of time whose labels were lost.
+        self.most_memory = 500  # MiB.
         self.may_repeat = False  # A webhook may hear again of what it was told just before a crash.
 
     def __enter__(self):
@@ -90,6 +93,11 @@ class Trial:
         assert len(lags) >= len(self.streams)
         return now - max(lags)
 
+    def memory(self, field):
+        """In MiB."""
+        status = Path(f"/proc/{self.monitor.popen.pid}/status").read_text()
+        return int(re.search(rf"{field}:\s*(\d+)", status)[1]) / 1024
+
     def settle(self):
         """Until everything has been read, and every wait is over."""
         self.traffic.flush()
@@ -131,8 +139,11 @@ class Trial:
         eventually(self.check_pages, 60)
         assert not self.watch.complaints, self.watch.complaints[0]
         assert "Traceback" not in self.monitor.log, self.monitor.log[-3000:]
+        peak = self.memory("VmHWM")
+        assert peak < self.most_memory, f"memory reached {peak:.0f} MiB"
         repeats = judge.pages(self.webhook.bodies)[1]
         line = f"{len(self.traffic):,} events, {compared:,} series exact, {len(self.due)} alerts as due"
+        line += f", peak {peak:.0f} MiB"
         return line + (f", {repeats} repeated to the webhook" if repeats else "")
 
     def check_gaps(self):

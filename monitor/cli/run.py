@@ -36,7 +36,8 @@ def command(
     from monitor.config.root import split_address
     from monitor.errors import ConfigError
     from monitor.service import logs
-    from monitor.service.service import Service, tune_collector
+    from monitor.service.memory import tune_collector
+    from monitor.service.service import Service
 
     try:
         split_address(listen or ":0")

@@ -14,7 +14,8 @@ from monitor.demo.config import CONFIG, demo_config
 from monitor.demo.models import BAD_VERSION
 from monitor.demo.terminal import display
 from monitor.demo.traffic import HISTORY, RELEASE_LASTS, Traffic
-from monitor.service.service import Service, tune_collector
+from monitor.service.memory import tune_collector
+from monitor.service.service import Service
 from monitor.service.status import Status
 from monitor.sources.kafka.embedded import EmbeddedBroker
 from monitor.times import SECOND

@@ -1,6 +1,5 @@
 """The service's life: HTTP first, then the state, then rounds of the loop until it is stopped."""
 
-import gc
 import logging
 import queue
 import socket
@@ -21,6 +20,7 @@ from monitor.service.date import check_date
 from monitor.service.inquiries import Inquiries
 from monitor.service.link import kafka_of
 from monitor.service.loop import Loop
+from monitor.service.memory import Sweeper
 from monitor.service.reload import Reloader
 from monitor.service.report import Reporter
 from monitor.service.status import Problem, Status
@@ -34,12 +34,6 @@ log = logging.getLogger(__name__)
 STALL_SECONDS = 120
 _PUBLISH_SECONDS = 1
 _STALLED = Problem("clock", "The loop that reads Kafka has stalled, so no figure is shown. Restart it.")
-
-
-def tune_collector() -> None:
-    """By default the garbage collector walks each batch many times, at a third of the speed."""
-    gc.freeze()
-    gc.set_threshold(400_000, 5, 5)
 
 
 def _check(config: Config) -> None:
@@ -134,7 +128,7 @@ class Service:
         def details(name: str) -> Details | None:
             return watch.details(name) if (watch := loop.shown()) else None
 
-        publish_at = 0.0
+        publish_at, sweeper = 0.0, Sweeper()
         while not self._stopping:
             self._beat = time.monotonic()
             if config := self._reloader.poll(_check):
@@ -146,6 +140,7 @@ class Service:
                 self._status = reporter.status(self._reloader.problem)
                 publish_at = time.monotonic() + _PUBLISH_SECONDS
             self._inquiries.answer(details)
+            sweeper.sweep()
             with suppress(queue.Empty):
                 self._wakeups.get(not busy, timeout=loop.pause)
                 while True:

@@ -97,6 +97,8 @@ def unwrap(partition: Partition, records: Sequence[Any], position: int) -> Itera
         for parcel in run:
             try:
                 messages = _messages(Unpacked(parcel.value), position)
+            except MemoryError:  # That says nothing against the batch.
+                raise
             except Exception:  # Each codec has its own.
                 yield from _up_to_the_fault(partition, parcel.value, position)
                 return
@@ -107,6 +109,8 @@ def _up_to_the_fault(partition: Partition, content: bytes, position: int) -> Ite
     for header, batch in batches(content):
         try:
             messages = _messages(Unpacked(batch), position)
+        except MemoryError:
+            raise
         except Exception:
             break
         yield Fetched(partition, messages, header.first_offset + header.last_offset_delta + 1)

@@ -184,7 +184,7 @@ class _Reader:
             refused = [key for key in self._consumer.assignment() if key.topic in error.args[0]]
             return [Fetched(partition, [], None, Fault("forbidden")) for partition in refused]
         # Only here does the library tell which batch it failed on. Another poll would never return.
-        if batch := self._consumer._fetcher._next_partition_records:
+        if not isinstance(error, MemoryError) and (batch := self._consumer._fetcher._next_partition_records):
             return [Fetched(batch.topic_partition, [], batch.next_fetch_offset, Fault("unreadable"))]
         raise error
 
