@@ -2,17 +2,16 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 
 from monitor.alerts.gaps import GAP_ALERT, GapAlerts
 from monitor.alerts.notifier import Notifier
-from monitor.alerts.roster import Roster
 from monitor.config.model import Model
 from monitor.config.root import Config, Limits
 from monitor.export.details import Details
 from monitor.export.snapshot import Snapshot
 from monitor.model import ModelPipeline
 from monitor.pipeline import Pipeline
+from monitor.service.showcase import Showcase
 from monitor.sources.kafka.clock import UNKNOWN
 from monitor.sources.kafka.wall import WallClock
 from monitor.state.store import Shelf, Store
@@ -38,7 +37,7 @@ class Watch:
         # After a crash, these may stand behind what they have shown, until they have read it again.
         self.recounting: set[str] = set()
         self._passed: dict[str, int] = {}
-        self._shown: dict[str, tuple[Snapshot, object, Snapshot]] = {}
+        self._showcase = Showcase()
         self._apply(config)
 
     def reconfigure(self, config: Config) -> None:
@@ -116,24 +115,12 @@ class Watch:
             self.touched.add(name)
 
     def snapshots(self, now: int) -> tuple[Snapshot, ...]:
-        self._shown = {name: self._show(name, now) for name in self.pipeline.models}
-        self.touched.clear()
-        return tuple(shown for _, _, shown in self._shown.values())
-
-    def _show(self, name: str, now: int) -> tuple[Snapshot, object, Snapshot]:
-        """The model's own snapshot, its gap alert, and the two together."""
-        before, stale, gap = self._shown.get(name), self.stale(name, now), self.gaps.firing.get(name)
-        if before and name not in self.touched and before[0].stale == stale:
-            return before
-        own = self.pipeline.models[name].snapshot(stale)
-        if before and before[0] is own and before[1] is gap:
-            return before
-        roster = Roster(None)
-        roster.apply([gap] if gap else [])
-        samples, firing = (*own.samples, *roster.samples([GAP_ALERT])), (*own.firing, *roster.firing.values())
-        return own, gap, replace(own, samples=samples, firing=firing)
+        models, touched, self.touched = self.pipeline.models, self.touched, set()
+        stale = {name for name in models if self.stale(name, now)}
+        return self._showcase.refresh(models, touched, stale, self.gaps.firing)
 
     def details(self, name: str) -> Details | None:
+        self._showcase.prefer(name)
         shown = name in self.pipeline.models and not self.stale(name, self._wall.now())
         return self.pipeline.models[name].details() if shown else None
 
