@@ -58,7 +58,7 @@ class Traffic:
 
     def reconnect(self):
         """By default a producer waits a minute for a frozen broker, which is twenty times `WAIT`."""
-        impatient = {"socket_timeout_ms": 5000, "topic_metadata_refresh_interval_ms": 2000, "log_level": 0}
+        impatient = {"socket_timeout_ms": 5000, "topic_metadata_refresh_interval_ms": 2000}
         self._producer = self.broker.producer(linger_ms=20, queue_buffering_max_messages=10**6, **impatient)
 
     def __len__(self):
