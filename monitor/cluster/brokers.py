@@ -1,6 +1,7 @@
 """Reading and writing the internal topics. Records are few and large, so kafka-python always does it."""
 
 import threading
+import time
 from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import Future, wait
 from contextlib import suppress
@@ -35,7 +36,12 @@ class Brokers:
     def _offsets(self, topic: str, numbers: Iterable[int], spec: int, isolation: str) -> dict[int, int]:
         wanted = {TopicPartition(topic, number): spec for number in numbers}
         with explained(self.kafka):
-            found = self.admin.list_partition_offsets(wanted, isolation)
+            try:
+                found = self.admin.list_partition_offsets(wanted, isolation)
+            except errors.KafkaError:  # A leader may have just moved, which is not worth a role's restart.
+                time.sleep(0.5)
+                self.admin.describe_topics([topic])
+                found = self.admin.list_partition_offsets(wanted, isolation)
         return {key.partition: found[key].offset for key in wanted}
 
     def starts(self, topic: str, numbers: Iterable[int]) -> dict[int, int]:
@@ -141,7 +147,7 @@ class Writer:
         except errors.KafkaError as error:
             said = f"{error!r} {error.__cause__!r}"
             if any(kind.__name__ in said for kind in _DISPLACED):
-                raise Displaced(f"{self._id} is now another's to write.") from None
+                raise Displaced(f"{self._id} was overtaken by a rebalance.") from None
             if "AuthorizationFailed" in said:
                 fix = f"Grant its Kafka user Write on the topics and transactional ids {self._kafka.group}.*."
                 raise KafkaProblem(f"The monitor may not write as {self._id}. {fix}") from None

@@ -102,6 +102,9 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         self._consumer = self._brokers.client.open(KafkaConsumer, **self._settings)
         try:
             self._consumer.subscribe(self._topics, listener=self)
+            if self._settings["group_instance_id"]:
+                # Fetches the topic's metadata. A leader without it assigns nothing, and forgets who had what.
+                self._consumer.beginning_offsets([TopicPartition(self._topics[0], 0)])
             while not self._stopped.is_set():
                 self._consumer.poll(500)
         except errors.InconsistentGroupProtocolError:

@@ -58,6 +58,7 @@ class Member(Worker):
         self._session: Session | None = None
         self._obstacle: str | None = None
         self._retry_at, self._replayed = 0.0, 0
+        self._cut_off_at: int | None = None
         self._checkpoints = Beat(config.cluster, 0, CHECKPOINT_INTERVALS)
         self._settings = plan.settings(config)
         self._exported_at = self._alike_at = wall.now()
@@ -66,11 +67,15 @@ class Member(Worker):
         session, self._settings, self._alike_at = self._session, plan.settings(config), self.wall.now()
         if session and (config.kafka != self.link.kafka or plan.terms(config) != session.terms):
             self.finish()
-            session.close()
-            self._session, self._replayed = None, self._replayed + session.replayed
+            self._end_session()
         super().reconfigure(config)
         if self._session:
             self._session.reconfigure()
+
+    def _end_session(self) -> None:
+        if session := self._session:
+            session.close()
+            self._session, self._replayed = None, self._replayed + session.replayed
 
     def step(self) -> bool:
         self.survey = survey = self.link.surveyor.latest
@@ -78,7 +83,11 @@ class Member(Worker):
             self.checkpoint()
         if not survey or survey.problem:
             self._exported_at = self.wall.now()
+            self._cut_off_at = self._cut_off_at or self._exported_at
             return False
+        if self._cut_off_at and survey.time > self._cut_off_at + self._cluster.session_timeout:
+            self._end_session()  # The groups have forgotten us, and the brokers may have other addresses.
+        self._cut_off_at = None
         if not self._session and time.monotonic() >= self._retry_at:
             for_members = self._cluster.advertise or self._url(own_address(self.config))
             addresses = Addresses(self._cluster.advertise or self._url(socket.gethostname()), for_members)
@@ -168,6 +177,5 @@ class Member(Worker):
         self.checkpoint()
 
     def close(self) -> None:
-        if self._session:
-            self._session.close()
+        self._end_session()
         super().close()

@@ -53,7 +53,7 @@ class Router:
         self.feeds: list[Feed] = []
         self._surveys: tuple[Survey, Survey] | None = None  # Of everything, and of our own partitions.
         self._written: set[Record] = set()
-        self._busy = False
+        self._busy, self._opened = False, 0
 
     def _open(self) -> None:
         """Models that stand at the same offsets share a feed. A new one reads the history by itself."""
@@ -87,6 +87,9 @@ class Router:
             if not self._takeover.done():
                 return False
             self._open()
+            self._opened = self._site.wall.now()
+        if survey.time < self._opened:  # Its ends may be short of where our predecessor stopped.
+            return False
         if not ((beat := self._beat.due()) or self._busy):
             return False
         own, seen, hauls = self._narrowed(survey), set[str](), []
@@ -126,7 +129,7 @@ class Router:
         progress, losses, labels_lost = [], list[Loss](), list[tuple[int, int]]()
         for feed, haul in zip(self.feeds, hauls, strict=True):
             for name, batch in haul.batches.items():
-                for shard, some in _scatter(self._plan.numbers[name], batch, shards):
+                for shard, some in scatter(self._plan.numbers[name], batch, shards):
                     events[shard].append(some)
             read = {
                 topic: Progress(len(survey.topics[topic].spans), list(info.spans), *times)
@@ -142,7 +145,7 @@ class Router:
                 models = self._numbers([model for model in feed.models if topic in model.labels.topics])
                 labels_lost += [(number, end) for number in models]
         for shard in range(shards):
-            entries = [base | Entry(events=some) for some in _bundles(events[shard])]
+            entries = [base | Entry(events=some) for some in bundles(events[shard])]
             entries[-1] |= Entry(progress=progress)
             if shard == 0:  # The merger's clock waits for every shard, so one can carry the news.
                 entries[-1] |= Entry(losses=losses, labels_lost=labels_lost)
@@ -170,7 +173,7 @@ def _row_bytes(columns: Columns) -> int:
     return sum(column.itemsize for column in columns.values())
 
 
-def _scatter(model: int, batch: Batch, shards: int) -> Iterator[tuple[int, Events]]:
+def scatter(model: int, batch: Batch, shards: int) -> Iterator[tuple[int, Events]]:
     """Each shard's events in the order read, in parts that fit a record."""
     empty = Events(model=model, predictions={}, labels={}, invalid={}, spellings=batch.spellings)
     if batch.invalid:
@@ -190,7 +193,7 @@ def _scatter(model: int, batch: Batch, shards: int) -> Iterator[tuple[int, Event
                 yield shard, empty | ({"predictions": part} if side == "predictions" else {"labels": part})
 
 
-def _bundles(events: list[Events]) -> Iterator[list[Events]]:
+def bundles(events: list[Events]) -> Iterator[list[Events]]:
     """At least one, and each fits a record."""
     bundle: list[Events] = []
     room = wire.RECORD_BYTES
