@@ -47,7 +47,8 @@ class HabitWatcher:
         self._now: int = saved.get("now", -NEVER)
         self._counts = Buckets(HEIGHT, saved.get("counts"))
         self._totals: Array = saved.get("totals", np.zeros(HEIGHT))
-        self._predictions, self._pairs = Feed(saved.get("predictions")), Feed(saved.get("pairs"))
+        self._predictions = Feed(PREDICTIONS, saved.get("predictions"))
+        self._pairs = Feed(PAIRS, saved.get("pairs"))
         self._rejections = {kind: Rejections(**saved.get(kind, {})) for kind in _KINDS}
         self._causes: dict[str, list[str]] = saved.get("causes", {})  # Of each alert that is firing.
         # Start, end, and how many of its labels must still turn up late for none to count as lost.
@@ -107,7 +108,7 @@ class HabitWatcher:
 
     def _judge_predictions(self, minutes: Array, counts: Array, totals: Array, now: int) -> Iterator[Note]:
         def deadline(start: int, before: Array) -> int:
-            return start + self._predictions.limit(start, before[PREDICTIONS])
+            return start + self._predictions.limit(start, before)
 
         active = counts[PREDICTIONS] > 0
         for silence in self._predictions.run(minutes[active], totals[:, active], now, deadline):
@@ -163,7 +164,7 @@ class HabitWatcher:
             and age >= max(HOUR, 2 * delay)
             and before[PAIRS] >= _ENOUGH
         )
-        limit = self._pairs.limit(start, max(before[PAIRS], 1), knows_days=steady and age < DAY)
+        limit = self._pairs.limit(start, before, knows_days=steady and age < DAY)
         # Labels are not missing if there was nothing to label. They come back as long after as usual.
         feed, due = self._predictions, start + limit
         gaps = feed.recent[:, : feed.recent[START].searchsorted(due)][:, -_MOST_PAUSES:]

@@ -26,8 +26,9 @@ class Silence(NamedTuple):
 
 
 class Feed:
-    def __init__(self, saved: dict[str, Any] | None) -> None:
-        saved = saved or {}
+    def __init__(self, row: int, saved: dict[str, Any] | None) -> None:
+        """Its events are counted in this row of the totals."""
+        saved, self._row = saved or {}, row
         self.first: int | None = saved.get("first")
         self.last: int = saved.get("last", 0)  # The end of the last minute with events.
         self.totals: Array = saved.get("totals", np.zeros(0))
@@ -47,12 +48,16 @@ class Feed:
         again = np.sort(length[near & (alerted > 0) & (begin > start - 5 * WEEK - 30 * length)])[-2:-1]
         return int(max(length[near & (alerted == 0)].max(initial=0), again.max(initial=0)))
 
-    def limit(self, start: int, events: float, *, knows_days: bool = False) -> int:
-        """How long a silence from `start` may last, after this many events."""
+    def _by_chance(self, start: int, totals: Array) -> int:
+        """At the mean rate, a silence this long comes once in a million."""
+        assert self.first is not None
+        return max(LEAST, int(14 * (start - self.first) / max(totals[self._row], 1)))
+
+    def limit(self, start: int, totals: Array, *, knows_days: bool = False) -> int:
+        """How long a silence from `start` may last, given the totals then."""
         assert self.first is not None
         age, usual = start - self.first, self.usual(start)
-        # Even at the mean rate, a silence that long would come by chance once in a million.
-        limit = max(LEAST, usual + min(3 * usual, max(6 * HOUR, usual // 2)), int(14 * age / events))
+        limit = max(usual + min(3 * usual, max(6 * HOUR, usual // 2)), self._by_chance(start, totals))
         if age >= WEEK or knows_days:
             return limit
         if age < 3 * HOUR:  # One batch, perhaps of a monthly job.
@@ -76,7 +81,8 @@ class Feed:
         known, passed = self.gaps.copy(), []
         for i in (ends - starts >= _NOTICED).nonzero()[0].tolist():
             start, end, before = int(starts[i]), int(ends[i]), totals[:, i - 1] if i else self.totals
-            if not self.firing and end - start >= LEAST and (due := deadline(start, before)) <= end:
+            suspect = not self.firing and end - start >= self._by_chance(start, before)
+            if suspect and (due := deadline(start, before)) <= end:
                 self.firing = True
                 yield Silence(start, due, False, self.usual(start), before)
             if i < len(minutes):
