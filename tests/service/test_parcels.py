@@ -8,7 +8,7 @@ from crc32c import crc32c
 from kafka.consumer.fetcher import ConsumerRecord
 from kafka.record import MemoryRecords, MemoryRecordsBuilder
 
-from monitor.sources.kafka.parcels import FIELDS, unwrap, wrap
+from monitor.sources.kafka.parcels import FIELDS, Parcels
 
 PARTITION = ("events", 0)
 BROKER_TIME, CONTROL = 0x08, 0x20
@@ -50,12 +50,21 @@ def parsed(data):
     return [(r.value, r.key, r.headers, r.timestamp, r.offset) for batch in batches for r in batch]
 
 
+def tickets(data):
+    return len(parsed(Parcels().put_by(PARTITION, data)))
+
+
 def carried(data, position=0):
     """The rows, the last position and the fault, through parcels as the consumer would hand them over."""
+    parcels = Parcels()
+    parcels.put_by(PARTITION, sealed(batch_of(random.Random(0), 5), 0))  # The consumer dropped this fetch.
     empty = ConsumerRecord(*[None] * len(ConsumerRecord._fields))
     names = "value", "key", "headers", "timestamp", "offset"
-    records = [empty._replace(**dict(zip(names, row, strict=True))) for row in parsed(wrap(data))]
-    fetched = list(unwrap(PARTITION, records, position))
+    records = [
+        empty._replace(**dict(zip(names, row, strict=True)))
+        for row in parsed(parcels.put_by(PARTITION, data))
+    ]
+    fetched = list(parcels.claim(PARTITION, records, position))
     rows = [[field(message) for field in FIELDS] for each in fetched for message in each.messages]
     rows = [(value, key, list(headers), *rest) for value, key, headers, *rest in rows]
     return rows, max(each.position or 0 for each in fetched), fetched[-1].fault
@@ -68,21 +77,22 @@ def test_every_field_equals_the_librarys(seed):
     data, end = b"".join(log), MemoryRecords(log[-1]).next_batch().next_offset
     position = dice.randrange(2**40, end)
     expected = [row for row in parsed(data) if row[-1] >= position]
-    assert len(parsed(wrap(data))) == 1
+    assert tickets(data) == 1
     assert carried(data + log[0][:-1], position) == (expected, end, None)  # A fetch may end in mid-batch.
 
 
 def test_a_long_fetch_makes_several_parcels():
     data = b"".join(log_of(random.Random(0), [1500] * 4))
-    assert len(parsed(wrap(data))) == 2
+    assert tickets(data) == 2
     assert carried(data)[0] == parsed(data)
 
 
 def test_from_a_wrong_checksum_on_the_consumer_gets_the_bytes_as_they_came():
     first, second, third = log_of(random.Random(1), [30] * 3)
     rest = second[:-1] + bytes([second[-1] ^ 1]) + third
-    assert wrap(first + rest) == wrap(first) + rest
-    assert wrap(rest) == rest
+    instead = Parcels().put_by(PARTITION, first + rest)
+    assert instead.endswith(rest) and len(parsed(instead.removesuffix(rest))) == 1
+    assert Parcels().put_by(PARTITION, rest) == rest
 
 
 @pytest.mark.parametrize(("place", "change"), [(22, 1), (22, 7), (60, 1), (60, -1), (61, 2)])

@@ -1,13 +1,15 @@
-"""Takes whole batches through kafka-python's consumer, which would spend 3 µs on each record in them.
+"""Takes whole batches past kafka-python's parser, which would spend 3 µs on each record in them.
 
-As a fetch arrives, each run of sound batches is wrapped in one record, a parcel, at the run's last offset.
-The consumer goes on minding leaders, positions and errors. Whatever is not wrapped, it parses as usual.
+As a fetch arrives, each run of sound batches is put by as a parcel. In its place the consumer gets one record
+at the run's last offset, a ticket for it, and so goes on minding leaders, positions and errors. Whatever is
+not put by, it parses as usual.
 """
 
 import os
 import struct
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, islice, repeat
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -15,16 +17,14 @@ from typing import Any, NamedTuple
 from kafka.net import KafkaConnectionManager, KafkaNetClient, NetworkSelector
 from kafka.protocol.consumer import FetchRequest
 from kafka.record import MemoryRecordsBuilder
-from kafka.record.util import calc_crc32c
 
 from monitor.events.batch import Headers
 from monitor.sources.kafka.client import Fault, Fetched, Fields, Message, Partition
-from monitor.sources.kafka.unpacking import Header, Unpacked, batches
+from monitor.sources.kafka.unpacking import Batch, Header, Unpacked, sound_batches
 
-_MARK = os.urandom(16)  # The key of a parcel, which no producer can know.
+_MARK = os.urandom(16)  # The key of a ticket, which no producer can know.
 _FEWEST_BYTES = 8192  # Less is not worth the fixed cost of unpacking.
 _PARCEL_RECORDS = 4000
-_CHECKED_FROM = 21
 
 # A message is its value, the columns that hold the rest of it, and its row in them.
 FIELDS = Fields(
@@ -47,74 +47,85 @@ class _Parsed(NamedTuple):
 
 
 class _Manager(KafkaConnectionManager):  # type: ignore[misc]
+    on_fetch: Callable[[Any], None]
+
     def send(self, request: Any, *args: Any, **kwargs: Any) -> Any:
         future = super().send(request, *args, **kwargs)
-        return future.add_callback(_wrap_response) if isinstance(request, FetchRequest) else future
+        return future.add_callback(self.on_fetch) if isinstance(request, FetchRequest) else future
 
 
-def wrapping_network(**settings: Any) -> Any:
-    """For a consumer's `kafka_client`."""
-    selector = NetworkSelector(**settings)
-    return KafkaNetClient(selector, _Manager(selector, **settings))
+class Parcels:
+    """Those of one consumer. Its network thread puts them by, and the thread that polls claims them."""
+
+    def __init__(self) -> None:
+        self._kept: defaultdict[Partition, deque[tuple[bytes, list[Batch]]]] = defaultdict(deque)
+
+    def network(self, **settings: Any) -> Any:
+        """For the consumer's `kafka_client`."""
+        selector = NetworkSelector(**settings)
+        manager = _Manager(selector, **settings)
+        manager.on_fetch = self._on_fetch
+        return KafkaNetClient(selector, manager)
+
+    def _on_fetch(self, response: Any) -> None:
+        for topic in response.responses:
+            for part in topic.partitions:
+                if len(part.records or b"") >= _FEWEST_BYTES and not part.aborted_transactions:
+                    part.records = self.put_by((topic.topic, part.partition_index), part.records)
+
+    def put_by(self, partition: Partition, data: bytes) -> bytes:
+        """Gives what the consumer is to read instead."""
+        (batches, rest), tickets, start, records = sound_batches(data), [], 0, 0
+        for end, (header, _) in enumerate(batches, 1):
+            if (records := records + header.records) >= _PARCEL_RECORDS or end == len(batches):
+                self._kept[partition].append((number := os.urandom(8), batches[start:end]))
+                tickets.append(_ticket(number, header))
+                start, records = end, 0
+        return b"".join([*tickets, rest])
+
+    def claim(self, partition: Partition, records: Sequence[Any], position: int) -> Iterator[Fetched]:
+        """Takes what the consumer gave for a partition. A parcel may begin before `position`."""
+        for tickets, run in groupby(records, lambda record: record.key == _MARK):
+            if not tickets:
+                rows = ((r.value, r.key, r.headers, r.timestamp, r.offset) for r in run)
+                parsed = _Parsed(*zip(*rows, strict=True))
+                yield Fetched(partition, _messages(parsed, position), parsed.offsets[-1] + 1)
+                continue
+            for ticket in run:
+                number = None
+                while number != ticket.value:  # Any before it are of fetches that the consumer dropped.
+                    number, batches = self._kept[partition].popleft()
+                for fetched in _opened(partition, batches, position):
+                    yield fetched
+                    if fetched.fault:
+                        return
+
+    def clear(self) -> None:
+        self._kept.clear()
 
 
-def _wrap_response(response: Any) -> None:
-    for partition in (partition for topic in response.responses for partition in topic.partitions):
-        if len(partition.records or b"") >= _FEWEST_BYTES and not partition.aborted_transactions:
-            partition.records = wrap(bytes(partition.records))
-
-
-def wrap(data: bytes) -> bytes:
-    parcels, start, end, records, last = [], 0, 0, 0, None
-    for header, batch in batches(data):
-        if calc_crc32c(batch[_CHECKED_FROM:]) != header.checksum:
-            break
-        if last and records >= _PARCEL_RECORDS:
-            parcels.append(_parcel(data[start:end], last))
-            start, records = end, 0
-        end, records, last = end + len(batch), records + header.records, header
-    return b"".join([*parcels, _parcel(data[start:end], last), data[end:]]) if last else data
-
-
-def _parcel(content: bytes, last: Header) -> bytes:
-    builder = MemoryRecordsBuilder(magic=2, compression_type=0, batch_size=len(content))
-    builder.append(0, _MARK, content)
+def _ticket(number: bytes, last: Header) -> bytes:
+    builder = MemoryRecordsBuilder(magic=2, compression_type=0, batch_size=0)
+    builder.append(0, _MARK, number)
     builder.close()
     batch = builder.buffer()
     # As a broker does, this fills in the two fields that the checksum leaves out.
-    offset = last.first_offset + last.last_offset_delta
-    return struct.pack(">q4si", offset, batch[8:12], last.leader_epoch) + batch[16:]
+    return struct.pack(">q4si", last.last_offset, batch[8:12], last.leader_epoch) + batch[16:]
 
 
-def unwrap(partition: Partition, records: Sequence[Any], position: int) -> Iterator[Fetched]:
-    """What the consumer gave for a partition. A parcel may begin before `position`."""
-    for wrapped, run in groupby(records, lambda record: record.key == _MARK):
-        if not wrapped:
-            rows = ((r.value, r.key, r.headers, r.timestamp, r.offset) for r in run)
-            parsed = _Parsed(*zip(*rows, strict=True))
-            yield Fetched(partition, _messages(parsed, position), parsed.offsets[-1] + 1)
-            continue
-        for parcel in run:
-            try:
-                messages = _messages(Unpacked(parcel.value), position)
-            except MemoryError:  # That says nothing against the batch.
-                raise
-            except Exception:  # Each codec has its own.
-                yield from _up_to_the_fault(partition, parcel.value, position)
-                return
-            yield Fetched(partition, messages, parcel.offset + 1)
-
-
-def _up_to_the_fault(partition: Partition, content: bytes, position: int) -> Iterator[Fetched]:
-    for header, batch in batches(content):
-        try:
-            messages = _messages(Unpacked(batch), position)
-        except MemoryError:
-            raise
-        except Exception:
-            break
-        yield Fetched(partition, messages, header.first_offset + header.last_offset_delta + 1)
-    yield Fetched(partition, [], None, Fault("unreadable"))
+def _opened(partition: Partition, batches: list[Batch], position: int) -> Iterator[Fetched]:
+    try:
+        unpacked = Unpacked(batches)
+    except MemoryError:  # That says nothing against the batch.
+        raise
+    except Exception:  # Each codec has its own.
+        if len(batches) == 1:
+            yield Fetched(partition, [], None, Fault("unreadable"))
+            return
+        for batch in batches:
+            yield from _opened(partition, [batch], position)
+    else:
+        yield Fetched(partition, _messages(unpacked, position), batches[-1][0].last_offset + 1)
 
 
 def _messages(columns: Unpacked | _Parsed, position: int) -> list[Message]:

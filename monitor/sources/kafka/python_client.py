@@ -42,7 +42,7 @@ _SETTINGS = {
     "delivery_timeout_ms": 2 * TIMEOUT * 1000,
     "max_request_size": 2**24,
 }
-_AT_A_TIME = 16  # Few, as each record that the consumer gives may be a parcel of thousands.
+_AT_A_TIME = 16  # Few, as each record that the consumer gives may stand for thousands.
 _STATES: dict[int, Any] = {0: "ok", 3: "missing", 17: "missing", 29: "forbidden"}
 
 logging.getLogger("kafka").addHandler(logging.NullHandler())
@@ -143,7 +143,8 @@ class PythonClient:
 
 class _Reader:
     def __init__(self, client: PythonClient, positions: Mapping[Partition, int]) -> None:
-        self._config, self._consumer = client.config, client.open(KafkaConsumer, parcels.wrapping_network)
+        self._config, self._parcels = client.config, parcels.Parcels()
+        self._consumer = client.open(KafkaConsumer, self._parcels.network)
         self._positions, self._paused = dict(positions), set[Partition]()
         self._consumer.assign([TopicPartition(*partition) for partition in positions])
         for partition, offset in positions.items():
@@ -168,7 +169,7 @@ class _Reader:
             return self._faults(error)
         fetched: list[Fetched] = []
         for partition, records in polled.items():
-            fetched += parcels.unwrap(partition, records, self._positions[partition])
+            fetched += self._parcels.claim(partition, records, self._positions[partition])
             self._positions[partition] = records[-1].offset + 1
         # An error met after some records is kept for the next poll, and lost if we pause first.
         kept = self._consumer._fetcher._next_in_line_exception_metadata
@@ -195,6 +196,7 @@ class _Reader:
 
     def close(self) -> None:
         self._consumer.close(autocommit=False, timeout_ms=1000)
+        self._parcels.clear()  # The consumer itself is freed only by the garbage collector.
 
 
 class _Admin:

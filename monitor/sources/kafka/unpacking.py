@@ -4,22 +4,22 @@ The layout is that of https://kafka.apache.org/42/implementation/message-format.
 """
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 from kafka import codec
-from kafka.record.util import decode_varint
+from kafka.record.util import calc_crc32c, decode_varint
 
 from monitor.columns import Array
 from monitor.events.batch import Headers
 
 _HEADER = struct.Struct(">qiibIhiqq14xi")
-_LENGTH_ENDS = 12  # A batch's length counts from here.
+_LENGTH_ENDS, _CHECKSUM_ENDS = 12, 21  # Each covers the rest of its batch.
 _CODEC, _BROKER_TIME, _CONTROL = 0x07, 0x08, 0x20
-_DECOMPRESS = (bytes, codec.gzip_decode, codec.snappy_decode, codec.lz4_decode, codec.zstd_decode)
+_DECOMPRESS = {1: codec.gzip_decode, 2: codec.snappy_decode, 3: codec.lz4_decode, 4: codec.zstd_decode}
 
 
 class Header(NamedTuple):
@@ -34,25 +34,36 @@ class Header(NamedTuple):
     last_time: int
     records: int
 
+    @property
+    def last_offset(self) -> int:
+        return self.first_offset + self.last_offset_delta
 
-def batches(data: bytes) -> Iterator[tuple[Header, bytes]]:
-    """Stops at a batch that is cut short, or of a version other than 2."""
-    start = 0
+
+Batch = tuple[Header, memoryview]  # The records that follow the header.
+
+
+def sound_batches(data: bytes) -> tuple[list[Batch], bytes]:
+    """Up to one that is cut short, damaged or of a version other than 2. Also gives the bytes from there."""
+    found, view, start = [], memoryview(data), 0
     while start + _HEADER.size <= len(data):
         header = Header._make(_HEADER.unpack_from(data, start))
-        end = start + _LENGTH_ENDS + header.length
-        if header.version != 2 or not start + _HEADER.size <= end <= len(data):
-            return
-        yield header, data[start:end]
+        body, end = start + _HEADER.size, start + _LENGTH_ENDS + header.length
+        whole = header.version == 2 and body <= end <= len(data)
+        if not whole or calc_crc32c(view[start + _CHECKSUM_ENDS : end]) != header.checksum:
+            break
+        found.append((header, view[body:end]))
         start = end
+    return found, data[start:]
 
 
 class Unpacked:
     """The records of some batches, without transaction markers. Raises if any batch is malformed."""
 
-    def __init__(self, data: bytes) -> None:
-        kept = [(header, batch) for header, batch in batches(data) if not header.flags & _CONTROL]
-        bodies = [_DECOMPRESS[header.flags & _CODEC](batch[_HEADER.size :]) for header, batch in kept]
+    def __init__(self, batches: Sequence[Batch]) -> None:
+        kept = [(header, body) for header, body in batches if not header.flags & _CONTROL]
+        bodies = [
+            _DECOMPRESS[h.flags & _CODEC](bytes(body)) if h.flags & _CODEC else body for h, body in kept
+        ]
         self._body = body = b"".join(bodies)
         heads = Header._make(np.array([h for h, _ in kept], np.int64).reshape(-1, len(Header._fields)).T)
         edges = np.array(_edges(body, int(np.sum(heads.records))))
@@ -68,10 +79,12 @@ class Unpacked:
         if not whole or (np.sign(edges[1:] - self._header_starts) != (self._header_counts != 0)).any():
             raise ValueError("A record does not have the length that it states.")
 
-        own = Header._make(np.repeat(heads, heads.records, axis=1))
+        own = partial(np.repeat, repeats=heads.records)
         self.values = _slices(body, starts, sizes)
-        self.offsets: list[int] = (own.first_offset + offset_deltas).tolist()
-        self._times = np.where(own.flags & _BROKER_TIME, own.last_time, own.first_time + time_deltas)
+        self.offsets: list[int] = (own(heads.first_offset) + offset_deltas).tolist()
+        self._times = np.where(
+            own(heads.flags & _BROKER_TIME), own(heads.last_time), own(heads.first_time) + time_deltas
+        )
 
     @cached_property
     def times(self) -> list[int]:
