@@ -1,10 +1,13 @@
 """A file of test-set predictions and labels, as a baseline from day one."""
 
+import logging
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
+from monitor.alerts import words
 from monitor.columns import Columns, concat, length, take
 from monitor.config.identity import column_meanings
 from monitor.config.model import Model
@@ -81,7 +84,16 @@ def _read(model: Model, path: Path) -> Batch:
     if length(whole.labels) <= whole.invalid.total():
         found = f"only {length(whole.labels):,} rows have" if length(whole.labels) else "no row has"
         raise MonitorError(f"{path}: {found} both a prediction and a label.{problem} Put both in each row.")
+    if whole.invalid:
+        _warn_once(
+            f"{path}: {words.count(whole.invalid.total(), 'event')} left out of the baseline.{problem}"
+        )
     return whole
+
+
+@cache
+def _warn_once(text: str) -> None:
+    logging.getLogger(__name__).warning("%s", text)
 
 
 def _pairs(model: Model) -> Columns:

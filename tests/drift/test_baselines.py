@@ -152,9 +152,9 @@ def test_a_reference_file_covers_the_first_day(rng, tmp_path, name):
     assert world.run(DAY).states() == ["firing", "resolved"]
 
 
-def test_a_reference_file_may_be_shaped_like_the_events(tmp_path):
+def test_a_reference_file_may_be_shaped_like_the_events(tmp_path, caplog):
     rows = [f'{{"out": {{"class": "Cat"}}, "truth": "{"cat" if i % 4 else "dog"}"}}' for i in range(200)]
-    (tmp_path / "test.jsonl").write_text("\n".join([*rows, '{"truth": "dog"}']))
+    (tmp_path / "test.jsonl").write_text("\n".join([*rows, '{"out": {"class": "Cat"}, "truth": {}}']))
     settings = model(
         "multiclass", {"fields": {"label": "truth"}}, drift={"reference": str(tmp_path / "test.jsonl")}
     )
@@ -162,6 +162,7 @@ def test_a_reference_file_may_be_shaped_like_the_events(tmp_path):
     world = World(settings)
     assert world.value("baseline", metric="accuracy") == 0.75
     assert len(read_reference(world.pipeline.config).labels["label"]) == 200
+    assert caplog.text.count("1 event left out of the baseline. Line 201") == 1
 
 
 @pytest.mark.parametrize(
