@@ -133,8 +133,7 @@ class ModelPipeline:
         self._foreseen = self._foreseen[len(transitions) :]
         for changes in self._intake.advance(clock, self.blind()):
             self._observe(changes)
-        lifetime = self.config.labels.wait + self.config.labels.lateness
-        self._gaps = [gap for gap in self._gaps if gap[1] >= clock - 2 * lifetime]
+        self._settle_gaps(clock)
         transitions += self._drift.advance(clock) if self._drift else ()
         transitions = self._move_windows(start, clock, transitions)
         for threshold in () if passing else self._thresholds:
@@ -143,6 +142,17 @@ class ModelPipeline:
         self.roster.apply(transitions)
         self._version += bool(transitions)
         return transitions
+
+    def _settle_gaps(self, clock: int) -> None:
+        """The join forgets a gap with its events. The windows lack its pairs for longer."""
+        labels, facts = self.config.labels, self.measures.facts
+        settled = clock - labels.wait - labels.lateness
+        if labels.default is not None and (facts.blind or self.blind()):
+            reach = min((window.start for window in self.windows.finite), default=clock)
+            kept = {(start, end) for start, end in facts.blind if reach < end < settled + labels.wait}
+            now = {(start, min(end, FOREVER) + labels.wait) for start, end in self.blind()}
+            facts.blind = [[start, end] for start, end in sorted(kept | now)]
+        self._gaps = [gap for gap in self._gaps if gap[1] >= settled - labels.wait]
 
     def _move_windows(self, start: int, clock: int, waiting: list[Transition]) -> list[Transition]:
         """Stops wherever a baseline grows, so that what follows is judged against it."""
@@ -186,7 +196,11 @@ class ModelPipeline:
         moment = self._moment(), stale, [threshold.evaluable for threshold in self._thresholds]
         if self._snapshot and self._snapshot[0] == moment and (brief or not self.owes_breakdown):
             return self._snapshot[1]
-        info = self.config.task, main_metric(self.config).name, self.config.main_window
+        info = (
+            self.config.task,
+            main_metric(self.config, self.measures.facts.unobserved).name,
+            self.config.main_window,
+        )
         samples = [INFO.of([(info, 1)]), *self._intake.samples(self._levels())]
         samples += self.roster.samples(self._statuses())
         for watcher in self._watchers:

@@ -11,9 +11,10 @@ from monitor.alerts.transition import Status, Transition
 from monitor.columns import Array, run_starts
 from monitor.config.model import Alert
 from monitor.events.classes import segment_text
+from monitor.metrics.confusion import Confusion
 from monitor.metrics.measures import Measures
-from monitor.metrics.registry import METRICS, by_class
-from monitor.metrics.view import View
+from monitor.metrics.registry import METRICS, OF_SCORES, by_class
+from monitor.metrics.view import View, ratio
 from monitor.state.codec import digest
 from monitor.times import DAY, FOREVER
 from monitor.windows.groups import MISSING
@@ -27,6 +28,7 @@ _FIGURES = {
     "projected_per_day": " a day (projected)",
     "gain": " over no model",
 }
+_AGES = (DAY * 1.02 ** np.arange(500)).astype(np.int64)
 _UNKNOWN, _WITHIN, _CROSSED = -1, 0, 1
 
 
@@ -50,7 +52,7 @@ class Threshold:
         saved = saved if saved and saved["digest"] == self.digest else {}
         self.firing: bool = saved.get("firing", False)
         self._crossed_at: int | None = saved.get("crossed_at")
-        self._reading = (math.nan, 0.0)  # The latest value, and the samples behind it.
+        self._reading = tuple(saved.get("reading", (math.nan, 0.0)))  # The last value, and its samples.
         self._read_at: tuple[int, int] | None = None
         self.evaluable = False
 
@@ -58,11 +60,17 @@ class Threshold:
         return Status(self.alert.name, self.alert.severity, self.evaluable)
 
     def to_save(self) -> dict[str, Any]:
-        return {"digest": self.digest, "firing": self.firing, "crossed_at": self._crossed_at}
+        state = {"firing": self.firing, "crossed_at": self._crossed_at, "reading": self._reading}
+        return state | {"digest": self.digest}
 
     def _view(self, totals: Totals, clock: Array) -> View:
-        since = self._windows.groups.segments[self._part[0]].since if self._part else -FOREVER
-        return self._measures.view(totals, [self._window], clock, np.array(since))
+        return self._measures.view(totals, [self._window], clock, np.array(self._since()))
+
+    def _since(self) -> int:
+        if self._part is None:
+            return -FOREVER
+        group, wait = group_of(self._windows, self._part), self._measures.model.labels.wait
+        return self._windows.groups.whole_since(self._part[0], group, wait)
 
     def _read(self, view: View) -> tuple[Array, Array]:
         """The figure and its samples, for each row."""
@@ -70,16 +78,25 @@ class Threshold:
             return self._worth.figure(view, self.alert.of), self._worth.samples(view)
         metric = METRICS[str(self.alert.metric)]
         samples = view.sum(metric.samples)
+        if metric.samples == "pairs" and metric.unit != "count":
+            samples = samples - view.sum("weightless")
+        if metric.name in OF_SCORES:
+            samples = np.nan_to_num(samples * ratio(view.sum("scored"), view.weight)).round()
         if self.alert.class_ is not None:
-            values, code = by_class(view, metric.name), self._measures.classes.code(self.alert.class_)
-            return np.full(len(samples), np.nan) if code is None else values[:, code], samples
+            if (code := self._measures.classes.code(self.alert.class_)) is None:
+                return samples * np.nan, samples
+            c = view.part(Confusion)
+            share = ratio((c.actual + c.predicted - c.right)[:, code], c.total)
+            return by_class(view, metric.name)[:, code], np.nan_to_num(samples * share).round()
         if metric.unit == "count":  # Too few is the point, but says nothing until the window is full.
             return np.where(np.isnan(view.days(metric.name)), np.nan, samples), samples
         return metric.value(view), samples
 
     def look_back(self, start: int, end: int) -> list[Transition]:
         """Judges the step boundaries in (start, end]. The windows must still stand at `start`."""
-        if start // self._window.step == end // self._window.step:
+        firsts = self._measures.facts.first.values()
+        start = max(start, min(firsts, default=end + 1) - 1)
+        if start // self._window.step >= end // self._window.step:
             return []
         needed: set[str] = set()
 
@@ -88,7 +105,9 @@ class Threshold:
             return NOTHING
 
         self._read(self._view(Totals(1, note), np.array([end])))
-        fills = [first + (self._window.length or DAY) for first in self._measures.facts.first.values()]
+        fills = [first + (self._window.length or DAY) for first in (*firsts, self._since())]
+        if not self._window.length:  # A figure a day of all time falls as the days pass, events or none.
+            fills += (min(firsts) + _AGES).tolist()
         transitions: list[Transition] = []
         for times, totals in timeline(self._windows, self._window, self._part, needed, start, end, fills):
             transitions += self._judge(times, *self._read(self._view(totals, times)))
@@ -153,24 +172,33 @@ class Threshold:
         description = f"Based on {samples:,.0f} {'labelled ' if counted == 'pairs' else ''}predictions."
         if self.firing and alert.for_:
             description += f" It has been {side} the limit for {words.duration(alert.for_)}."
-        figures = {"metric": alert.metric} if alert.metric else {"outcome": alert.outcome, "of": alert.of}
+        figures: dict[str, Any] = (
+            {"metric": alert.metric} if alert.metric else {"outcome": alert.outcome, "of": alert.of}
+        )
+        narrowed = {"class": alert.class_, "segment": alert.segment}
+        figures |= {key: given for key, given in narrowed.items() if given is not None}
+        digits = next((d for d in range(4, 12) if self._text(value, d) != self._text(limit, d)), 4)
         return Transition(
             time=time,
             model=model,
             alert=alert.name,
             state="firing" if self.firing else "resolved",
             severity=alert.severity,
-            summary=f"{model}: {subject} is {self._text(value)} over {window}, "
-            f"{side} the limit of {self._text(limit)}.",
+            summary=f"{model}: {subject} is {self._text(value, digits)} over {window}, "
+            f"{side} the limit of {self._text(limit, digits)}.",
             description=description,
             figures=figures
             | {"window": self._window.name, "value": value, "limit": limit, "samples": int(samples)},
             since=self._crossed_at,
         )
 
-    def _text(self, value: float) -> str:
+    def _text(self, value: float, digits: int) -> str:
         if self._worth and self.alert.of != "ratio":
             return words.amount(value, self._worth.outcome.unit) + _FIGURES.get(
                 self.alert.of, " a prediction"
             )
-        return METRICS[self.alert.metric].text(value) if self.alert.metric else words.number(value)
+        return (
+            METRICS[self.alert.metric].text(value, digits)
+            if self.alert.metric
+            else words.number(value, digits)
+        )

@@ -5,11 +5,13 @@ from monitor.events.formula import ModelFormulas
 from monitor.events.mapping import STANDARD
 from monitor.state.codec import digest
 
+_OWN = set[str]().union(*STANDARD.values())
+
 
 def join_identity(model: Model, formulas: ModelFormulas) -> str:
     """Changes when the same events would give other pairs. The model then starts afresh."""
     deciding = (formulas.primary, formulas.observed_when, formulas.weight)
-    names = set[str]().union(*STANDARD.values(), *(formula.inputs for formula in deciding if formula))
+    names = _OWN.union(*(formula.inputs for formula in deciding if formula))
     # Defaults are left out, so that a release which adds a setting does not change any digest.
     parts = model.model_dump(
         mode="json",
@@ -18,7 +20,9 @@ def join_identity(model: Model, formulas: ModelFormulas) -> str:
         exclude_defaults=True,
     )
     for side in ("predictions", "labels"):
-        parts[side]["fields"] = {k: v for k, v in parts[side].get("fields", {}).items() if k in names}
+        fields = parts[side].get("fields", {}).items()
+        parts[side]["fields"] = {k: v for k, v in fields if k in names and not (k == v and k in _OWN)}
+        parts[side]["topic"] = sorted(getattr(model, side).topics)
     return digest(parts)
 
 

@@ -28,6 +28,15 @@ def _check_alert(model: Model, alert: Alert) -> None:
     """An alert that could never fire is worse than none."""
     if alert.name in BUILT_IN:
         raise KeyProblem("name", f"{alert.name} is a built-in alert. Choose another name.")
+    if (segment := next(iter(alert.segment or ()), None)) in model.labels.fields:
+        if alert.metric in METRICS:
+            needs_all = METRICS[alert.metric].samples == "predictions"
+        else:
+            value = ModelFormulas(model).outcomes.get(alert.outcome or "", {}).get("value")
+            needs_all = value is not None and (alert.of == "projected_per_day" or not value.needs_label)
+        if needs_all:
+            problem = f"{segment} comes with the label, but this figure counts predictions that have none."
+            raise KeyProblem("segment", f"{problem} Remove it, or judge a figure of the pairs.")
     if alert.metric is None:
         outcome = next(outcome for outcome in model.outcomes if outcome.name == alert.outcome)
         if alert.class_ is not None:
@@ -50,9 +59,7 @@ def _check_alert(model: Model, alert: Alert) -> None:
     if not metric.is_seen(model):
         fix = "Alert on false_omission_rate, precision or an outcome, or give `labels.weight`."
         raise KeyProblem("metric", f"{metric.name} is withheld under `labels.observed_when`. {fix}")
-    if metric.unit == "ratio" and metric.tasks != ("regression",):
-        for key, limit in (("below", alert.below), ("above", alert.above)):
-            if limit is not None and limit > 1.5:
-                raise KeyProblem(
-                    key, f"{metric.name} is a share from 0 to 1. Write {limit / 100:g} for {limit:g}%."
-                )
+    if model.task != "regression" and metric.unit != "count" and metric.name not in ("log_loss", "mae"):
+        for key, limit, absurd in (("below", alert.below, 5), ("above", alert.above, 1.5)):
+            if limit is not None and limit >= absurd:
+                raise KeyProblem(key, f"{metric.name} is at most 1. Write {limit / 100:g} for {limit:g}%.")

@@ -13,9 +13,9 @@ from monitor.insight.cells import shortened
 from monitor.metrics.confusion import Confusion
 from monitor.metrics.gauges import Gauges
 from monitor.metrics.measures import Measures
-from monitor.metrics.outcomes import LARGEST, Worth
+from monitor.metrics.outcomes import Worth, bounded
 from monitor.metrics.registry import unseen_classes
-from monitor.metrics.scores import bin_edges, score_bins
+from monitor.metrics.scores import Ranking, bin_edges, score_bins
 from monitor.metrics.view import View, ratio
 from monitor.windows.sums import Addend
 
@@ -49,9 +49,11 @@ def collect(measures: Measures, pairs: Columns) -> Iterator[Addend]:
     flipped = measures.for_formulas(pairs) | {"prediction": 1.0 - pairs["prediction"]}
     terms: dict[str, Array] = {}
     for worth in outcomes:
-        change = worth.formulas["value"].evaluate(flipped, length(pairs)) - pairs[f"value:{worth.name}"]
+        change = (
+            bounded(worth.formulas["value"].evaluate(flipped, length(pairs))) - pairs[f"value:{worth.name}"]
+        )
         counted = scored & worth.counted(pairs, "value")
-        known = counted & (np.abs(change) <= LARGEST)
+        known = counted & ~np.isnan(change)
         change = np.where(known, change, 0) * pairs["weight"]
         terms |= {worth.stat("flip"): shortened(change), worth.stat("flip²"): shortened(change * change)}
         if (unknown := counted & ~known).any():
@@ -72,8 +74,10 @@ def _obstacle(view: View, worth: Worth, row: int) -> str:
     confusion = view.part(Confusion)
     if unseen_classes(view) or view.part(selective)[row]:
         return "the model's decisions decide which labels exist"
-    if not (confusion.right[row].all() and confusion.actual[row].all()):
-        return "the window lacks labels that confirm each kind of decision"
+    if not confusion.actual[row].all() or (confusion.predicted[row, 1] and not confusion.right[row, 1]):
+        return "the window's labels lack a class, or confirm none of the flagged"
+    if view.part(Ranking).sound[row] != 0:
+        return "the scores lie too close together"
     rows, _, label, unknown = view.totals.histogram(worth.stat("unflipped"))
     if ((rows == row) & (unknown > 0.05 * confusion.actual[row, label])).any():
         return "for many events the outcome has no value under the other decision"
@@ -113,7 +117,7 @@ def sentence(advice: Advice, worth: Worth, days: float) -> str:
         return f"No advice: {advice.why_not}."
     gain, over = (advice.gain / days, "a day") if days > 0 else (advice.gain, "so far")
     amount = words.amount(words.rounded(gain), worth.outcome.unit)
-    threshold = float(words.share(advice.best)[:-1]) / 100  # With the digits that tell it from 1.
+    threshold = words.rounded(advice.best, 3) if advice.best < 0.5 else 1 - words.rounded(1 - advice.best, 3)
     better = f"{worth.name} would be {amount} better {over}, on the labelled predictions alone"
     return f"At a threshold of {threshold:.12g}, {better}."
 

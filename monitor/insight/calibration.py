@@ -9,7 +9,7 @@ from monitor.insight.cells import CELLS, FLAGS, LOGITS
 from monitor.metrics.confusion import Confusion
 from monitor.metrics.measures import Measures
 from monitor.metrics.registry import unseen_classes
-from monitor.metrics.scores import Ranking
+from monitor.metrics.scores import Ranking, blurred
 from monitor.metrics.view import View, ratio
 
 FEWEST_PAIRS, FEWEST_OF_A_KIND = 200, 20
@@ -64,6 +64,12 @@ def _obstacle(view: View) -> str:
         return "some predictions can never get a label (`observed_when`), and no `weight` makes up for them"
     if pairs < FEWEST_PAIRS or pairs * (1 - confusion.majority_accuracy()[0]) < FEWEST_OF_A_KIND:
         return "the baseline has too few labels, or too few outside its commonest class"
+    _, _, minor, weight = view.totals.histogram("hits")
+    if (
+        view.model.task == "binary"
+        and blurred(view, np.zeros(CELLS, int), np.bincount(minor >> 1, weight, CELLS))[0] > 0.25
+    ):
+        return "the scores lie too close together to be calibrated"
     if selective(view)[0]:
         return "whether a prediction gets a label depends on what it said; give `labels.weight`"
     return ""

@@ -11,7 +11,7 @@ import numpy as np
 
 from monitor.columns import Array, Columns, length, take
 from monitor.metrics.measures import Measures
-from monitor.metrics.outcomes import LARGEST, Side, Worth
+from monitor.metrics.outcomes import Side, Worth, bounded
 from monitor.metrics.scores import probabilities
 from monitor.windows.sums import Addend
 
@@ -68,7 +68,8 @@ def collect(measures: Measures, side: Side, events: Columns) -> Iterator[Addend]
     terms: dict[str, Array | list[Array]] = {}
     for worth in (worth for worth in measures.outcomes.values() if estimable(measures, worth)):
         missed, hit = (_binary_values if binary else _multiclass_values)(measures, worth, events, found)
-        known = (np.abs(missed) <= LARGEST) & (np.abs(hit) <= LARGEST)
+        missed, hit = bounded(missed), bounded(hit)
+        known = ~np.isnan(hit - missed)
         swing = np.where(known, hit - missed, 0)[rows[deciding]]
         if side == "predictions":
             terms[worth.stat("swing")] = swing
@@ -112,5 +113,5 @@ def _multiclass_values(
     some_other = predicted + 1 if measures.model.ordered else np.full(n, b"\x01")
     missed = formula.evaluate(seen | {"label": some_other}, n)
     chance = np.bincount(rows, chances, n)
-    np.divide(np.bincount(rows, chances * values, n), chance, out=missed, where=chance > 0)
+    np.divide(np.bincount(rows, chances * bounded(values), n), chance, out=missed, where=chance > 0)
     return missed, formula.evaluate(seen | {"label": predicted}, n)

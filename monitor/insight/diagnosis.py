@@ -13,7 +13,7 @@ from monitor.insight.calibration import Calibration
 from monitor.insight.features import Features
 from monitor.insight.input_drift import RARE, InputDrift, change
 from monitor.insight.segments import Cause, Loss, causes, metric_losses, outcome_loss
-from monitor.insight.shift import FEWEST, chance_distance
+from monitor.insight.shift import chance_distance
 from monitor.insight.symptoms import apart, finding
 from monitor.metrics import volume
 from monitor.metrics.measures import Measures
@@ -150,8 +150,8 @@ def input_findings(features: Features, drift: InputDrift | None, sums: Tally, sp
             found.append(
                 (1 + now - before, finding("missing_feature", text, feature=name, baseline=before, value=now))
             )
-        elif drift and shift.present.min() >= FEWEST:
-            distance, counts = shift.distances()["js"], shift.counts[:, :-1]
+        elif drift and (distances := shift.distances()):
+            distance, counts = distances["js"], shift.counts[:, :-1]
             chance = chance_distance(
                 np.count_nonzero(counts[0]), shift.present[1], shift.present[0], RARE / 2
             )

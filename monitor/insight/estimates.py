@@ -51,7 +51,7 @@ class _ExpectedRanking(Ranking):
         self, positives: Array, scored: Array, curve: Array, bins: Array, n: Array, p: Array
     ) -> None:
         self.positives, self.negatives = positives, scored[:, None] - positives
-        first = run_starts(curve, bins)
+        self.sound, first = np.zeros(len(scored)), run_starts(curve, bins)
         self.curve, position = curve[first], first.cumsum() - 1
         self.positive, self.negative = np.bincount(position, n * p), np.bincount(position, n * (1 - p))
 

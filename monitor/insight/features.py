@@ -38,6 +38,16 @@ OUT_OF_RANGE = Family(
 )
 
 
+def _spread_out(scores: Array) -> Array:
+    """Logits, moved to where floats are evenly spaced. Scores crowd at both ends, and floats only near 0."""
+    with np.errstate(divide="ignore"):
+        return np.log(scores / (1 - scores)).clip(-60, 60) + 192
+
+
+def _scores(keys: Array) -> Array:
+    return 1 / (1 + np.exp((192 - sketch.numbers_of(keys)).clip(-60, 60)))
+
+
 class Features(Rolling):
     """Features that join the config together share a baseline, learned from then on."""
 
@@ -105,8 +115,10 @@ class Features(Rolling):
     def _values(self, name: str, events: Columns) -> tuple[Array | None, Array | None]:
         if name in self.inputs:
             return events.get(f"feature:{name}"), events.get(f"category:{name}")
-        if name == "score" or self._model.task == "regression":
-            return events.get(name), None
+        if name == "score":
+            return _spread_out(events[name]) if name in events else None, None
+        if self._model.task == "regression":
+            return events[name], None
         if self._model.task == "binary":
             return None, np.array([name.encode() for name in self._classes.names])[
                 events[name].astype(np.intp)
@@ -123,17 +135,21 @@ class Features(Rolling):
             if start < end:
                 yield cell, sketch.combine([sketch.counted(np.sort(keys[:, start:end]).ravel())])
 
+    def shift(self, name: str, now: Tally = EMPTY) -> Shift:
+        baseline, is_score = self.baseline_of(name), name == "score" and name not in self.inputs
+        before = baseline.total if baseline else EMPTY
+        return Shift(self.numbers[name], before, now, _scores if is_score else sketch.numbers_of)
+
     def shifts(self, now: Tally) -> Iterator[tuple[str, Shift]]:
         """A binary model that never gives a score is not missing one."""
-        for name, number in self.numbers.items():
-            baseline = self.baseline_of(name)
-            shift = Shift(number, baseline.total if baseline else EMPTY, now)
+        for name in self.numbers:
+            shift = self.shift(name, now)
             if name in self.inputs or shift.present.any():
                 yield name, shift
 
     def bar_names(self, name: str, shift: Shift) -> list[str]:
         number, bars, half = self.numbers[name], shift.bars, sketch.marker(shift.categories[0])
-        edges = [words.number(edge) for edge in sketch.numbers_of(bars.ranges[1:] | 1).tolist()]
+        edges = [words.number(edge) for edge in shift.values(bars.ranges[1:] | 1).tolist()]
         ranges = [f"{a} to {b}" if a != b else a for a, b in zip(edges, edges[1:], strict=False)]  # noqa: RUF007
         ranges = [f"under {edges[0]}", *ranges, f"over {edges[-1]}"] if edges else ["numbers"]
         texts = {key & -half | half: text for key, text in reversed(self.names.get(number, {}).items())}

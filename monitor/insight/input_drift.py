@@ -8,11 +8,10 @@ from monitor.alerts import words
 from monitor.columns import Array, Columns
 from monitor.insight import sketch
 from monitor.insight.features import Features
-from monitor.insight.shift import Shift, chance_distance, divergence_terms
+from monitor.insight.shift import chance_distance, divergence_terms
 from monitor.insight.vigil import SCALES, Vigil, density, own_swings, rolling
 from monitor.state.store import Shelf
 from monitor.windows.baseline import Baseline
-from monitor.windows.tally import EMPTY
 
 LEAST_DISTANCE = 0.1  # Jensen-Shannon; a PSI of about 0.06, or a mean that has moved a quarter of an sd.
 _MARGIN = 1.3
@@ -65,7 +64,7 @@ class InputDrift(Vigil):
     def _study(self, name: str, baseline: Baseline, steps: list[Any]) -> dict[str, Any]:
         """The feature's bars, and at each scale the furthest that the baseline strayed from itself."""
         number = self._features.numbers[name]
-        shift = Shift(number, baseline.total, EMPTY)
+        shift = self._features.shift(name)
         bars, counts, steps = shift.bars, shift.counts[0], steps or [(0, baseline.total)]
         counts[-1] += not counts.any()
         ticks = np.array([tick for tick, _ in steps])
@@ -95,7 +94,8 @@ class InputDrift(Vigil):
 
     def absorb(self, times: Array, keys: Array, counts: Array) -> None:
         for name, feature in self.norms["features"].items():
-            own = (keys >> sketch.VALUE_BITS + 2 == self._features.numbers[name]).nonzero()[0]
+            number = self._features.numbers[name]
+            own = ((keys >= feature["edges"][0]) & (keys < sketch.head(number, sketch.TIES))).nonzero()[0]
             self.add(times[own], self._columns(feature, keys[own]), counts[own])
 
     def excess(self, sums: Array) -> Array:

@@ -107,6 +107,8 @@ class Insight:
             transition.alert in BUILT_IN and transition.alert not in _EXPLAINED
         ):
             return transition
+        if "segment" in figures or "class" in figures:  # What ails the whole model may be something else.
+            return transition
         if transition.alert in BUILT_IN:
             start = min(transition.since or end, end - 1)
         else:
@@ -161,9 +163,14 @@ class Insight:
                 features=charts.feature_spreads(self.features, window.name),
                 diagnosis=case.findings(inputs, self._calibration),
             )
-        return Details(windows=found, notes=[] if regression else list(self._notes(gauges)))
+        return Details(windows=found, notes=list(self._notes(gauges)))
 
     def _notes(self, gauges: Gauges) -> Iterator[str]:
+        for name, shift in self.features.shifts(tally.EMPTY):
+            if shift.blurred:
+                yield f"Drift of `{name}` is withheld: its common values are too close for its range."
+        if self._model.task == "regression":
+            return
         if reason := self._calibration.withheld:
             yield f"There are no estimates without labels: {reason}."
             return

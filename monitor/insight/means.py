@@ -44,4 +44,5 @@ def interval(view: View, name: str, total: Array, weight: Array, terms: Array, w
     reach = (np.cbrt(1 + skew * (z - skew / 6)) - 1) * 3 / skew
     reach = np.sign(z) * np.maximum(np.abs(reach), np.abs(z))
     enough = (terms >= FEWEST_TERMS) & (view.sum(f"{name} nonzero") >= FEWEST_NONZERO)
+    enough &= squares > 1e-13 * plain[2]  # Terms that are all alike say nothing of a rare one that is not.
     return np.where(enough & (plain[2] < _LARGEST**2), mean - reach * np.sqrt(squares) / weight, np.nan)

@@ -78,7 +78,7 @@ def metric_losses(view: View) -> dict[str, Loss]:
 
         return Loss(name, show, among - right, among, np.nan_to_num(among * ratio(pairs, view.weight)))
 
-    wanted = [name for name in parts if not unseen_classes(view) or METRICS[name].needs == "nothing"]
+    wanted = [name for name in parts if not METRICS[name].is_hidden_by(unseen_classes(view))]
     return {name: loss(name, *parts[name]) for name in wanted}
 
 

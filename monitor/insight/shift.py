@@ -1,5 +1,6 @@
 """How far one feature has moved from its baseline."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -7,13 +8,14 @@ from numpy.typing import ArrayLike
 
 from monitor.columns import Array
 from monitor.insight import sketch
-from monitor.insight.sketch import CATEGORY, MISSING, NUMBER, head
+from monitor.insight.sketch import CATEGORY, MISSING, NUMBER, TIES, head
 from monitor.windows.tally import Tally
 
 FEWEST = 50  # Values, on either side, for a distance to be shown.
 _DECILES, _CATEGORIES, _RARE = 10, 30, 0.005
 _LEAST_SHARE = 1e-4  # Keeps PSI finite where a bar is empty.
 _TAIL = 0.001
+Values = Callable[[Array], Array]  # The numbers that keys stand for.
 
 
 class Bars:
@@ -61,8 +63,9 @@ def chance_distance(bars: ArrayLike, n: Array | float, baseline: Array | float, 
 class Shift:
     """Index 0 is the baseline, and 1 the present. Both are taken at the coarser one's resolution."""
 
-    def __init__(self, feature: int, baseline: Tally, now: Tally) -> None:
-        self._feature = feature
+    def __init__(self, feature: int, baseline: Tally, now: Tally, values: Values = sketch.numbers_of) -> None:
+        self.values = values
+        self._feature, self._ties = feature, sketch.part(baseline, feature, TIES).sums
         self.numbers, self.categories, self._missing = (
             self._alike([sketch.part(side, feature, kind) for side in (baseline, now)])
             for kind in (NUMBER, CATEGORY, MISSING)
@@ -102,17 +105,15 @@ class Shift:
         inside = (now.keys >= before.keys[0]) & (now.keys <= before.keys[-1]) if len(before.keys) else []
         return float((now.sums.sum() - now.sums[inside].sum()) / self.present[1])
 
-    def median(self, side: int) -> float:
-        keys, sums = self.numbers[side]
-        return (
-            float(sketch.numbers_of(keys)[sums.cumsum().searchsorted(sums.sum() / 2)])
-            if len(keys)
-            else np.nan
-        )
+    @cached_property
+    def blurred(self) -> bool:
+        """A quarter of the baseline's values differ but share a bin, as a few others lie far and wide."""
+        crowd = self.numbers[0].sums.max(initial=0) - self._ties.max(initial=0)
+        return bool(len(self._ties) and crowd > self.present[0] / 4)
 
     def distances(self) -> dict[str, float]:
         """Between the values that are present."""
-        if self.present.min() < FEWEST:
+        if self.present.min() < FEWEST or self.blurred:
             return {}
         p, q = self.counts[:, :-1] / self.present[:, None]
         psi = (q - p) @ np.log(q.clip(_LEAST_SHARE) / p.clip(_LEAST_SHARE))
@@ -123,7 +124,7 @@ class Shift:
                 [np.append(0, s.sums.cumsum())[s.keys.searchsorted(keys, "right")] for s in self.numbers]
             )
             totals = self._sizes[NUMBER][:, None]
-            gaps, values = np.abs(np.diff(below / totals, axis=0)[0]), sketch.numbers_of(keys)
+            gaps, values = np.abs(np.diff(below / totals, axis=0)[0]), self.values(keys)
             # Stray values are pulled in to where the farther of the two tails ends.
             strays = np.maximum(1, _TAIL * totals)
             low, high = (

@@ -3,6 +3,7 @@
 A sketch is a tally of counts. From the top, a key holds: feature, kind, the leading bits of the value, a 1,
 and zeros. For a number those bits are the float's own, for a category its hash's. Where a feature has too
 many bins, bits are dropped from all of them, so a sketch depends on its values and not on their order.
+As numbers lose bits, their hashes are counted in a few bins of kind TIES, where one common value stands out.
 """
 
 from collections.abc import Iterable
@@ -10,12 +11,12 @@ from collections.abc import Iterable
 import numpy as np
 
 from monitor.columns import Array, run_starts
-from monitor.windows.tally import Tally, merge
+from monitor.windows.tally import Tally, gather, merge
 
 MOST_BINS = 512
 VALUE_BITS = 50
 FEATURES = 1 << 11
-NUMBER, CATEGORY, MISSING = range(3)
+NUMBER, CATEGORY, MISSING, TIES = range(4)
 _VALUE = (1 << VALUE_BITS) - 1
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -89,4 +90,8 @@ def combine(sketches: Iterable[Tally]) -> Tally:
     joined = np.bincount(owner[1:] * VALUE_BITS + highest, minlength=first.sum() * VALUE_BITS)
     joined = joined.reshape(-1, VALUE_BITS)
     fitting = (joined.sum(axis=1, keepdims=True) - joined.cumsum(axis=1) < MOST_BINS).argmax(axis=1)
-    return coarsened(whole, np.maximum(1 << fitting, np.maximum.reduceat(markers, first.nonzero()[0]))[owner])
+    wanted = np.maximum(1 << fitting, np.maximum.reduceat(markers, first.nonzero()[0]))[owner]
+    losing = ((markers == 1) & (wanted > 1) & (keys >> VALUE_BITS & 3 == NUMBER)).nonzero()[0]
+    hashes = (keys[losing].view(np.uint64) * _MIXER >> np.uint64(59)).view(np.int64)
+    ties = gather((keys[losing] >> VALUE_BITS) + TIES << VALUE_BITS | 2 * hashes + 1, whole.sums[losing], 32)
+    return merge([coarsened(whole, wanted), ties])

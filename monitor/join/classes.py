@@ -1,5 +1,6 @@
 """Gives each class of a model a number, for good."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,10 @@ class Classes:
 
     @property
     def names(self) -> list[str]:
-        return [self._spellings.get(folded, (0, folded.decode()))[1] for folded in self._codes]
+        """A long spelling is cut, so two may be alike. Those are shown folded."""
+        names = {folded: self._spellings.get(folded, (0, folded.decode()))[1] for folded in self._codes}
+        uses = Counter(names.values())
+        return [name if uses[name] == 1 else folded.decode() for folded, name in names.items()]
 
     def default(self) -> float | None:
         """The default label, as it stands in a column of labels."""

@@ -92,10 +92,8 @@ class Intake:
     def _join_events(self, predictions: Columns, labels: Columns) -> Changes:
         if length(predictions):
             predictions = predictions | {"observed": self._measures.observed(predictions)}
-        for name in set(self._measures.model.segments) - set(WITH_SHADOWS):
-            events = labels if name in self._measures.model.labels.fields else predictions
-            if (values := events.get(f"segment:{name}", np.zeros(length(events), "S1"))).size:
-                events[f"segment:{name}"] = np.where(values == b"", MISSING, values)
+        self._mark_missing(predictions, from_label=False)
+        self._mark_missing(labels, from_label=True)
         changes, verdicts = self._join.add(predictions, labels)
         for kind, verdict in verdicts.items():
             if verdict.any():
@@ -105,9 +103,23 @@ class Intake:
                 records = (predictions if kind == "prediction" else labels)["record"]
                 self._set_aside(kind, "invalid", "id_overused", records[verdict == rules.TOO_MANY])
         changes.predictions = self._measures.prepare(changes.predictions, "predictions")
-        changes.pairs = self._measures.prepare(changes.pairs, "pairs")
+        changes.pairs = self._pairs(changes.pairs)
         changes.reports = self._measures.prepare(changes.reports, "pairs", counts=False)
         return changes
+
+    def _mark_missing(self, events: Columns, from_label: bool) -> None:
+        model = self._measures.model
+        for name in set(model.segments) - set(WITH_SHADOWS) if length(events) else ():
+            if (name in model.labels.fields) == from_label:
+                values = events.get(f"segment:{name}", np.zeros(length(events), "S1"))
+                events[f"segment:{name}"] = np.where(
+                    (values == b"") | (values == b"(missing)"), MISSING, values
+                )
+
+    def _pairs(self, pairs: Columns) -> Columns:
+        if self._measures.model.labels.default is not None:  # A default label has no fields.
+            self._mark_missing(pairs, from_label=True)
+        return self._measures.prepare(pairs, "pairs")
 
     def _set_aside(self, kind: Kind, result: str, reason: str, records: Array) -> None:
         self._aside[kind, result, reason] += len(records)
@@ -117,7 +129,7 @@ class Intake:
     def advance(self, clock: int, blind: list[Interval]) -> Iterator[Changes]:
         """The pairs whose wait has ended. `blind` is when labels may have been lost."""
         for pairs in self._join.advance(clock, blind):
-            yield Changes(pairs=self._measures.prepare(pairs, "pairs"))
+            yield Changes(pairs=self._pairs(pairs))
 
     def levels(self) -> Levels:
         join = self._join

@@ -16,7 +16,7 @@ from monitor.windows.sums import Addend
 from monitor.windows.totals import Totals
 from monitor.windows.window import Window
 
-MAX_WEIGHT = 1e15
+MIN_WEIGHT, MAX_WEIGHT = 1e-15, 1e15
 
 
 class Measures:
@@ -63,7 +63,7 @@ class Measures:
             events = events | {"at": events["time"], "known": events["time"]}
         elif self.formulas.weight:
             weight = self.formulas.weight.evaluate(seen, length(events))
-            events = events | {"weight": np.where((weight > 0) & (weight <= MAX_WEIGHT), weight, 0)}
+            events = events | {"weight": np.where((weight >= MIN_WEIGHT) & (weight <= MAX_WEIGHT), weight, 0)}
         else:
             events = events | {"weight": np.ones(length(events))}
         for worth in self.outcomes.values():
@@ -73,11 +73,13 @@ class Measures:
         return events
 
     def _note(self, events: Columns, side: Side) -> None:
-        self.facts.note(side, events["at"][events["primary"]])
+        self.facts.note(side, times := events["at"][events["primary"]])
+        if side == "predictions" and len(times):  # By then there should have been a pair.
+            self.facts.note("pairs", times.min(keepdims=True) + self.model.labels.wait)
         for worth in self.outcomes.values():
             worth.note(events, side)
         if side == "predictions" and not events["observed"].all():
-            hidden = events["prediction"][~events["observed"] & events["primary"]]
+            hidden = events["prediction"][~events["observed"]]
             codes = np.unique(hidden if self.model.task != "regression" else np.zeros_like(hidden))
             self.facts.unobserved = sorted({*self.facts.unobserved, *codes.astype(int).tolist()})
 

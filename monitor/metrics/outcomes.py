@@ -44,6 +44,10 @@ FAMILIES = {
 }
 
 
+def bounded(values: Array) -> Array:
+    return np.where(np.abs(values) <= LARGEST, values, np.nan)
+
+
 class Worth:
     """One outcome. Its sums are named by its definition, so a changed outcome never meets the old one's."""
 
@@ -82,7 +86,7 @@ class Worth:
         for part, formula in self.formulas.items():
             if side == "pairs" or not formula.needs_label:
                 values = formula.evaluate(events, length(events))
-                found[f"{part}:{self.name}"] = np.where(np.abs(values) <= LARGEST, values, np.nan)
+                found[f"{part}:{self.name}"] = bounded(values)
         return found
 
     def counted(self, events: Columns, *parts: str) -> Array:
@@ -129,7 +133,15 @@ class Worth:
         return view.sum(self.stat("weight" if weighted else "samples"))
 
     def days(self, view: View) -> Array:
-        return view.days(self.stat("total"), self._facts.first.get(self.stat("whole"), -FOREVER))
+        """NaN also while the window lacks a twentieth of its pairs because labels may have been lost."""
+        days = view.days(self.stat("total"), self._facts.first.get(self.stat("whole"), -FOREVER))
+        if not self._facts.blind or self.side("value") == "predictions":
+            return days
+        start, end = np.array(self._facts.blind).T[:, :, None]
+        lost = (np.minimum(end, view.clock) - np.maximum(start, view.clock - view.span)).clip(
+            min=0
+        ) / view.span.clip(1)
+        return np.where((view.length > 0) & (lost.sum(axis=0) > 0.05), np.nan, days)
 
     def population(self, view: View) -> Array:
         """The predictions a day that the counted ones can speak for."""

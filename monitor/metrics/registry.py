@@ -32,7 +32,7 @@ class Metric:
     worse: Worse
     compute: Value
     unit: Unit = "ratio"
-    needs: Literal["nothing", "every label", "labels of positives"] = "every label"
+    needs: Literal["nothing", "every label", "labels of positives", "labels of negatives"] = "every label"
     samples: str = "pairs"  # The statistic that counts what it rests on.
     family: Family = field(init=False)
     by_segment: Family = field(init=False)
@@ -51,15 +51,22 @@ class Metric:
         """False if `observed_when` can be expected to withhold it."""
         return self.needs != "every label" or bool(model.labels.weight) or not model.labels.observed_when
 
-    def text(self, value: float) -> str:
-        return words.share(value) if self.unit == "ratio" else words.number(value, 4)
+    def text(self, value: float, digits: int = 4) -> str:
+        return words.share(value, digits - 1) if self.unit == "ratio" else words.number(value, digits)
 
     def value(self, view: View) -> Array:
         """A number for each row of the view; NaN where there is none."""
         unseen = unseen_classes(view)
-        if (self.needs == "every label" and unseen) or (self.needs == "labels of positives" and 1 in unseen):
-            return np.full(view.totals.size, np.nan)
-        return self.compute(view)
+        return np.full(view.totals.size, np.nan) if self.is_hidden_by(unseen) else self.compute(view)
+
+    def is_hidden_by(self, unseen: list[int]) -> bool:
+        """Negatives are unseen alone where only flagged cases are looked into."""
+        hidden = {
+            "every label": unseen,
+            "labels of positives": 1 in unseen,
+            "labels of negatives": unseen == [0],
+        }
+        return bool(hidden.get(self.needs))
 
 
 def unseen_classes(view: View) -> list[int]:
@@ -126,7 +133,7 @@ _ALL = [
     Metric("false_positive_rate", "Share of actual negatives flagged.", BINARY, "higher",
            _c(lambda c: 1 - c.recall[:, 0])),
     Metric("false_omission_rate", "Share of predicted negatives that are positive.", BINARY, "higher",
-           _c(lambda c: 1 - c.precision[:, 0]), needs="nothing"),
+           _c(lambda c: 1 - c.precision[:, 0]), needs="labels of negatives"),
     Metric("f1", "Harmonic mean of precision and recall.", BINARY, "lower", _c(lambda c: c.f1[:, 1])),
     Metric("mcc", "Matthews correlation of predictions and labels, from -1 to 1.", CLASSES, "lower",
            _c(Confusion.mcc), "number"),
@@ -137,11 +144,11 @@ _ALL = [
            _c(Confusion.weighted_kappa), "number"),
 
     Metric("auroc", "Chance that a positive scores above a negative.", BINARY, "lower",
-           _r(lambda r: r.aurocs[:, 0]), "number"),
+           _r(lambda r: r.aurocs[:, 0] + r.sound), "number"),
     Metric("macro_auroc", "Mean AUROC of each class against the rest.", MULTICLASS, "lower",
            _r(Ranking.macro_auroc), "number"),
     Metric("average_precision", "Area under the precision-recall curve.", BINARY, "lower",
-           _r(Ranking.average_precision), "number"),
+           _r(lambda r: r.average_precision() + r.sound), "number"),
     Metric("log_loss", "Mean negative log of the probability given to the truth.", CLASSES, "higher",
            lambda v: scores.mean_loss(v, "log_loss"), "number"),
     Metric("brier", "Mean squared gap between score and label.", BINARY, "higher",
@@ -174,6 +181,7 @@ _ALL = [
 ]
 # fmt: on
 METRICS = {metric.name: metric for metric in _ALL}
+OF_SCORES = ("auroc", "macro_auroc", "average_precision", "log_loss", "brier", "calibration_error")
 
 CLASS_METRICS = {
     name: Family(
@@ -187,12 +195,15 @@ def metrics_of(model: Model) -> list[Metric]:
     return [metric for metric in METRICS.values() if metric.applies_to(model)]
 
 
-def main_metric(model: Model) -> Metric:
+def main_metric(model: Model, unseen: list[int] | None = None) -> Metric:
     """The one figure that stands for the model's quality."""
     watched = [name for name in (model.drift and model.drift.watch) or () if name in METRICS]
     if watched or model.task != "binary":
         return METRICS[watched[0] if watched else "mae" if model.task == "regression" else "accuracy"]
-    return METRICS["recall" if METRICS["recall"].is_seen(model) else "false_omission_rate"]
+    choices = (METRICS[name] for name in ("recall", "false_omission_rate", "precision"))
+    return next(
+        m for m in choices if m.is_seen(model) and (model.labels.weight or not m.is_hidden_by(unseen or []))
+    )
 
 
 def by_class(view: View, name: str) -> Array:

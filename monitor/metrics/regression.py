@@ -10,7 +10,7 @@ from monitor.metrics.view import Facts, View, ratio
 from monitor.windows.sums import Addend
 from monitor.windows.tally import exact_product
 
-_PER_OCTAVE = 32
+_PER_OCTAVE = 60  # Any more, and the largest floats would pass the last bin.
 _NMAE_TOLERANCE = 0.005
 
 
@@ -102,5 +102,5 @@ class Errors:
         doubt = totals.by_row(row, weight * np.where(holds, (most - least) / 2, 0))
         deviation = totals.by_row(row, weight * least) + doubt
         # `doubt` is the worst case, all of the bin at its two edges. An even spread is at the midpoint.
-        sound = (self._label_spread > 0) & (doubt <= 4 * _NMAE_TOLERANCE * deviation)
+        sound = (self._label_spread > 0) & (doubt <= _NMAE_TOLERANCE * deviation)
         return np.where(sound, ratio(self._view.sum("|error|"), deviation), np.nan)

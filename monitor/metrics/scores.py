@@ -54,6 +54,8 @@ def collect_binary(pairs: Columns) -> Iterator[Addend]:
     yield Addend({"log_loss": weight * _coarse(loss), "brier": weight * _coarse(error**2)})
     yield Addend({"scored": weight}, minor=label)
     yield Addend({"ranking": weight}, minor=2 * score_bins(score) + label)
+    hashes = (score + 0.0).view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(59)
+    yield Addend({"ties": weight}, minor=hashes.view(np.int64))
     yield Addend({"calibration": weight * _coarse(error)}, minor=_CALIBRATION_EDGES.searchsorted(score))
 
 
@@ -68,6 +70,17 @@ def collect_multiclass(pairs: Columns) -> Iterator[Addend]:
     rows, columns = matrix.nonzero()
     minor = 2 * score_bins(matrix[rows, columns]) + (codes[columns] == label[rows])
     yield Addend({"ranking": weight[rows]}, minor=minor, major=codes[columns], rows=rows)
+
+
+def blurred(view: View, rows: Array, bins: Array) -> Array:
+    """The chance that two of a binary model's scores differ but share one of these bins, given their weights.
+
+    Scores that are equal also share a hash, which others do one time in 32.
+    """
+    hashes = view.totals.histogram("ties")
+    binned, hashed = (view.totals.by_row(r, w * w) for r, w in ((rows, bins), (hashes.row, hashes.weight)))
+    total = view.totals.by_row(hashes.row, hashes.weight) ** 2
+    return np.nan_to_num(ratio(binned - (hashed - total / 32).clip(min=0) * 32 / 31, total))
 
 
 class Ranking:
@@ -98,6 +111,12 @@ class Ranking:
     def _unit(self) -> Array:
         """For each bin, the mean weight of a pair."""
         return np.nan_to_num(ratio(self._view.weight, self._view.sum("pairs")), nan=1)[self.curve]
+
+    @cached_property
+    def sound(self) -> Array:
+        """NaN where scores crowd so closely that the bins cannot rank them; otherwise 0."""
+        crowded = blurred(self._view, self.curve, self.positive + self.negative) > 0.1
+        return np.where(crowded & (self._view.sum("pairs") >= 100), np.nan, 0)
 
     def by_curve(self, values: Array) -> Array:
         return (

@@ -19,7 +19,7 @@ def segment_samples(measures: Measures, windows: Windows, clock: int) -> Iterato
     rows = ((totals.sum("pairs") != 0) | (totals.sum("predictions") != 0)).nonzero()[0]
     if not len(rows):
         return
-    since = [windows.groups.segments[names[group][0]].since for group in groups]
+    since = [windows.groups.whole_since(names[group][0], group, model.labels.wait) for group in groups]
     view = measures.view(totals, each, np.full(totals.size, clock), np.tile(since, len(each)))
     labels: list[Labels] = []
     for row in rows.tolist():

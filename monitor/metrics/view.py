@@ -22,6 +22,7 @@ class Facts:
     first: dict[str, int] = field(default_factory=dict)  # By statistic: the earliest time that it counted.
     since: dict[str, int] = field(default_factory=dict)  # By outcome's digest: it counts nothing earlier.
     unobserved: list[int] = field(default_factory=list)  # Predicted classes whose truth was not always seen.
+    blind: list[list[int]] = field(default_factory=list)  # Stretches whose pairs were given no default.
     anchor: float | None = None  # A typical label, from which the histogram of labels is laid out.
 
     def note(self, stat: str, times: Array) -> None:

@@ -34,7 +34,9 @@ def collect_pairs(model: Model, pairs: Columns) -> Iterator[Addend]:
 
 
 def coverage(view: View) -> Array:
-    return np.minimum(ratio(view.sum("pairs"), view.sum("predictions")), 1)
+    """Absent until a window or segment that was added later has seen both sides of its pairs."""
+    share = np.minimum(ratio(view.sum("pairs"), view.sum("predictions")), 1)
+    return np.where(view.clock - view.length >= view.since, share, np.nan)
 
 
 def delay(view: View, share: float) -> Array:

@@ -1,6 +1,7 @@
 """The sums of a model's first days, which estimates, input drift and diagnosis compare with."""
 
-from collections.abc import Callable, Iterator
+from bisect import bisect_right
+from collections.abc import Callable
 
 from monitor.config.drift import Drift
 from monitor.state.codec import pack
@@ -11,7 +12,8 @@ from monitor.windows.tally import EMPTY, Tally
 from monitor.windows.window import step_of
 
 STEPS = 7 * 24  # So the default baseline goes by hours.
-_LONGEST_PERIOD = 8  # Times the first.
+_LONGEST_PERIOD = 32  # Times the first.
+_STEPS_KEPT = 4 * STEPS  # Enough to show a daily and a weekly rhythm.
 
 
 def _length(drift: Drift) -> int:
@@ -85,13 +87,18 @@ class Baseline:
         if (end := self.due()) > clock:
             self._prune(clock)
             return False
-        if self._tainted:
-            for number in self.buckets.numbers():
-                if self.start <= number * self.step < end:
-                    self.buckets.forget(number)
-        else:
+        numbers = self.buckets.numbers()
+        period = [number for number in numbers if self._first // self.step <= number < end // self.step]
+        kept = 0 if self._tainted else max(0, _STEPS_KEPT - len(self._folded()))
+        if not self._tainted:
+            before = [self.total] if self.periods else []
             self.periods.append([self._first // self.step * self.step, end])
-            self.set_total(self._combine(tally for _, tally in self.steps()))
+            self.set_total(self._combine([*before, *map(self.buckets.get, period)]))
+        for number in (
+            *period[kept:],
+            *(n for n in numbers if self.start <= n * self.step < self._first - self.step),
+        ):
+            self.buckets.forget(number)
         self.grew, self._tainted, self._changed = not self._tainted, False, True
         self.start = FOREVER if self._progress(self.total) >= 1 else end
         later = (number for number in self.buckets.numbers() if number * self.step >= self.start)
@@ -106,10 +113,13 @@ class Baseline:
                 if frozen or self.start <= number * self.step < oldest:
                     self.buckets.forget(number)
 
-    def steps(self) -> Iterator[tuple[int, Tally]]:
-        for number in self.buckets.numbers():
-            if any(start <= number * self.step < end for start, end in self.periods):
-                yield number, self.buckets.get(number)
+    def _folded(self) -> list[int]:
+        edges = [time // self.step for period in self.periods for time in period]
+        return [number for number in self.buckets.numbers() if bisect_right(edges, number) % 2]
+
+    def steps(self) -> list[tuple[int, Tally]]:
+        """The first of those that the total holds."""
+        return [(number, self.buckets.get(number)) for number in self._folded()]
 
     def set_total(self, total: Tally) -> None:
         self.total, self._changed = total, True

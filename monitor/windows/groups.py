@@ -81,6 +81,12 @@ class Groups:
             }
         return self._names
 
+    def whole_since(self, name: str, group: int, wait: int) -> int:
+        """From when the group has had all its events. Predictions that were waiting lack a new segment."""
+        segment = self.segments[name]
+        after = self._after[group] if group < len(self._after) else segment.folded_until
+        return max(segment.since + (wait if segment.since > -FOREVER + 1 else 0), int(after) + 1)
+
     def members(self, events: Columns, at: Array) -> Members:
         rows = [events["primary"].nonzero()[0]]
         groups = [np.full(len(rows[0]), TOTAL)]

@@ -4,7 +4,7 @@ import numpy as np
 
 from monitor.columns import Array
 from monitor.state.store import Shelf
-from monitor.times import DAY, FOREVER
+from monitor.times import DAY
 from monitor.windows import tally
 from monitor.windows.buckets import Buckets
 from monitor.windows.groups import TOTAL
@@ -13,10 +13,8 @@ _MOST = 100
 
 
 class Trend:
-    start = -FOREVER
-
-    def __init__(self, shelf: Shelf) -> None:
-        self._shelf = shelf
+    def __init__(self, shelf: Shelf, start: int) -> None:
+        self._shelf, self.start = shelf, start
         self.step: int = shelf.get("step") or DAY // 512
         self.buckets = Buckets(shelf, tally.merge)
 

@@ -35,7 +35,7 @@ class Windows(Rolling):
         segments = {name: meanings[f"segment:{name}"] for name in model.segment_names}
         self.groups = Groups(saved.get("groups"), segments, self.latest + 1, limit, pinned)
         if "all" in model.windows:
-            self.trend = Trend(shelf.shelf("None").shelf("trend"))
+            self.trend = Trend(shelf.shelf("None").shelf("trend"), self.by_name["all"].since)
         if model.drift is False:
             shelf.shelf("baseline").clear()
         else:

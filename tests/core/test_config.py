@@ -38,7 +38,7 @@ def alert(**given):
         (alert(metric="recal"), "models.m.alerts[0].metric: unknown metric 'recal'. Did you mean 'recall'?"),
         (alert(metric="mae"), "models.m.alerts[0].metric: a binary model has no metric 'mae'."),
         (alert(window="2h"), "models.m.alerts[0].window: the model has no window '2h'."),
-        (alert(below=70), "models.m.alerts[0].below: recall is a share from 0 to 1. Write 0.7 for 70%."),
+        (alert(below=70), "models.m.alerts[0].below: recall is at most 1. Write 0.7 for 70%."),
         (alert(below=None), "models.m.alerts[0]: there is no limit."),
         (alert(name="ModelDrift"), "models.m.alerts[0].name: ModelDrift is a built-in alert."),
         (alert() | {"labels": {"topic": "l", "observed_when": "prediction = 0"}}, "recall is withheld"),

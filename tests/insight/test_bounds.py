@@ -35,8 +35,9 @@ def test_intervals_are_withheld_on_too_few_pairs(n, rate, money):
             assert lower < run.value("outcome_per_day") < upper
 
 
-def test_an_outcome_that_never_varies_has_no_width():
-    with Run("binary", windows=["24h"], outcomes=[{"name": "o", "unit": "minutes", "value": 0.1}]) as run:
-        run.feed(0, 1, {"prediction": np.ones(1000)})
-        for side in ("lower", "upper"):
-            assert run.value("bound", metric="outcome_per_day", side=side) == pytest.approx(100)
+def test_an_outcome_that_has_not_varied_yet_has_no_interval():
+    outcome = {"name": "o", "unit": "dollars", "value": {"tp": 0.1, "fp": -500, "fn": 0, "tn": 0}}
+    with Run("binary", windows=["24h"], outcomes=[outcome]) as run:
+        run.feed(0, 1, {"prediction": np.ones(1000)}, np.ones(1000))
+        assert run.value("outcome_per_day") == pytest.approx(100)
+        assert run.value("bound", metric="outcome_per_day") is None

@@ -4,7 +4,7 @@ from scipy import stats
 from scipy.spatial.distance import jensenshannon
 
 from monitor.insight import sketch
-from tests.insight.simulate import COUNTRIES, Run, daily_features
+from tests.insight.simulate import COUNTRIES, Run, daily_features, sigmoid
 
 
 def compared(before, now, kind="feature"):
@@ -135,3 +135,22 @@ def test_since_accepts_a_new_normal_from_what_the_windows_hold():
         feed(run, rng, 12, 19, moved=1)
         assert run.value("feature_drift", window="24h", feature="f0", measure="ks") < 0.05
         assert run.states("ModelInputDrift") == ["firing", "resolved"]
+
+
+def test_a_confident_models_scores_are_seen_to_move():
+    rng = np.random.default_rng(8)
+    before, now = (sigmoid(np.append(rng.normal(-10, 8, 3000), rng.normal(top, 0.5, 3000))) for top in (7, 4))
+    with Run("binary", windows=["24h"]) as run:
+        run.feed(0, 7, {"score": before}).feed(7, 8, {"score": now})
+        found = [
+            run.value("feature_drift", feature="score", measure=measure) for measure in ("ks", "wasserstein")
+        ]
+    expected = stats.ks_2samp(before, now).statistic, stats.wasserstein_distance(before, now)
+    assert found == pytest.approx(expected, abs=0.005)
+
+
+@pytest.mark.parametrize(("spread", "shown"), [(0.01, False), (0, True)])
+def test_a_crowd_within_one_bin_gives_no_distance_but_one_common_value_does(spread, shown):
+    rng = np.random.default_rng(9)
+    values = np.append(rng.normal(40.75, spread, 18_000), rng.uniform(-90, 90, 2000))
+    assert ("ks" in compared(rng.permutation(values), values)[0]) == shown
