@@ -6,6 +6,8 @@ import os
 import resource
 import time
 
+from benchmarks.faults.trial import PATIENCE
+
 CAP = 2**30
 
 
@@ -48,7 +50,8 @@ def _refuses(trial, topic, values, reason, count, **producer):
     resource.prlimit(trial.monitor.start().popen.pid, resource.RLIMIT_DATA, (CAP, CAP))
     trial.monitor.ready()
     cost = _Cost(trial, 30)
-    trial.reaches("monitor_invalid_events_total", count, model="victim", kind="prediction", reason=reason)
+    where = {"model": "victim", "kind": "prediction", "reason": reason}
+    trial.monitor.wait_for("monitor_invalid_events_total", count, 3 * PATIENCE, **where)
     trial.reaches("monitor_consumer_lag_records", 0)
     return f"{count:,} refused as {reason}, {cost.report()}"
 

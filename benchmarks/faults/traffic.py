@@ -43,6 +43,11 @@ def pair(model, id, label=1, at=None):
     return [(LABELS, common | {"label": label}), (PREDICTIONS, common | {"score": 0.9})]
 
 
+def _has_whole_probabilities(event):
+    """The streams leave out unlikely classes. The oracle does not know that too many make no distribution."""
+    return sum(event.get("probabilities", {"": 1}).values()) > 0.96
+
+
 class Traffic:
     """Events are pairs of a side and a dict. Within a `with`, they flow at `rate` predictions a second."""
 
@@ -73,7 +78,7 @@ class Traffic:
         for name, make in STREAMS.items():
             stream = make(self._rng, int((rate or self.rate) * seconds / len(STREAMS)), span=span, end=span)
             for side, some in enumerate((stream.predictions, stream.labels)):
-                for event in some:
+                for event in filter(_has_whole_probabilities, some):
                     at = round(start + (event["timestamp"] + 30) / 1000, 3)
                     events.append(
                         (side, event | {"model": name, "id": prefix + event["id"], "timestamp": at})
