@@ -40,6 +40,9 @@ class Loop(Worker):
         return self.feeds
 
     def step(self) -> bool:
+        level = not any(lane.behind for feed in self.feeds for lane in feed.lanes.values())
+        if level and self.link.surveyor.latest is not self.survey:
+            self.link.surveyor.renew()  # After a long round, what came since the sample would wait another.
         survey, busy, turn = self.link.surveyor.latest, False, set[str]()
         if survey is not self.survey:
             self.survey, turn = survey, self.watch.turn()

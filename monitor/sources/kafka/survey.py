@@ -11,8 +11,11 @@ from monitor.errors import MonitorError
 from monitor.sources.kafka.client import Admin, Client, Partition, TopicInfo
 from monitor.sources.kafka.clock import UNKNOWN
 from monitor.sources.kafka.wall import WallClock
+from monitor.times import SECOND
 
 log = logging.getLogger(__name__)
+
+_FRESH = SECOND // 5
 
 _OUTAGE_SECONDS, _LONGEST_GRACE = 3, 60
 
@@ -63,7 +66,7 @@ class _Errand:
     def __init__(self, client: Client, seconds: float) -> None:
         self._client, self._seconds = client, seconds
         self._admin: Admin | None = None
-        self._stopped = threading.Event()
+        self._stopped, self._roused = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name=type(self).__name__, daemon=True)
         self._thread.start()
 
@@ -83,8 +86,7 @@ class _Errand:
         self._disconnect()
 
     def _run(self) -> None:
-        due = time.monotonic()
-        while not self._stopped.wait(max(0.0, due - time.monotonic())):
+        while not self._stopped.is_set():
             due = time.monotonic() + self._seconds
             try:
                 self._attempt()
@@ -92,10 +94,13 @@ class _Errand:
                 log.exception("A request to Kafka failed in a way that was not foreseen.")
                 self._disconnect()
                 self._stopped.wait(10)
+            self._roused.wait(max(0.0, due - time.monotonic()))
+            self._roused.clear()
         self._finish()
 
     def close(self) -> None:
         self._stopped.set()
+        self._roused.set()
         self._thread.join(1)  # A request that hangs must not hold up a shutdown.
 
 
@@ -108,7 +113,15 @@ class Surveyor(_Errand):
         self.topics, self._wall, self._done = topics, wall, done
         self.latest: Survey | None = None
         self._graces: dict[str, Grace] = {}
+        self._answered = threading.Event()
         super().__init__(client, 1)
+
+    def renew(self) -> None:
+        """Takes a sample now unless `latest` is fresh, but waits only a moment for it."""
+        if (old := self.latest) and not old.problem and self._wall.now() - old.time > _FRESH:
+            self._answered.clear()
+            self._roused.set()
+            self._answered.wait(_FRESH / SECOND)
 
     def _attempt(self) -> None:
         now, topics = self._wall.now(), self.topics
@@ -123,6 +136,7 @@ class Surveyor(_Errand):
                 self._disconnect()
                 if last:
                     self.latest = Survey(now, problem=str(error))
+        self._answered.set()
         self._done()
 
     def _held(self, now: int, found: Mapping[str, TopicInfo]) -> dict[str, int]:
