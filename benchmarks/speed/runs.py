@@ -33,8 +33,9 @@ def children_cpu():
 def finish(*command):
     """Gives the CPU-seconds that a command took, and what it printed."""
     before = children_cpu()
-    printed = subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, text=True, check=True).stdout
-    return children_cpu() - before, printed
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return children_cpu() - before, done.stdout
 
 
 def peak_in(status):
@@ -128,7 +129,7 @@ def peer_cpu(broker, topics, traffic, lean=False):
     with scratch() as folder:
         job = {"task": traffic.task, "events": traffic.events, "lean": lean, "state_dir": str(folder)}
         job |= {"servers": broker.servers, "topics": topics, "group": f"bench-{uuid.uuid4().hex}"}
-        cpu, printed = finish(python_with(*PEER), "-Wignore", HERE / "quix_river.py", json.dumps(job))
+        cpu, printed = finish(python_with(*PEER), HERE / "quix_river.py", json.dumps(job))
     check(json.loads(printed), traffic, "Quix Streams and River")
     return cpu
 

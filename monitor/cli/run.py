@@ -1,5 +1,6 @@
 """`monitor run`."""
 
+import gc
 import signal
 from pathlib import Path
 
@@ -32,6 +33,7 @@ def command(
 ) -> None:
     """Read Kafka, serve /metrics and the pages, and send alerts."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # The config is about to be read anyway.
+    gc.disable()  # Until it is tuned: imports make no garbage.
     from monitor.config.load import load_config
     from monitor.config.root import split_address
     from monitor.errors import ConfigError

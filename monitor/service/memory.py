@@ -1,15 +1,22 @@
-"""When the garbage collector runs: between batches, and not in the middle of them."""
+"""When memory is freed: between batches, and not in the middle of them."""
 
+import ctypes
 import gc
+import platform
 import time
 
 _FULL_SHARE = 0.01  # Of the time, for collections that walk everything.
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # From malloc.h.
 
 
 def tune_collector() -> None:
     """By default the garbage collector walks each batch many times, at a third of the speed."""
     gc.freeze()
     gc.set_threshold(400_000, 5, 5)
+    gc.enable()
+    if platform.libc_ver()[0] == "glibc":  # It hands each batch's memory back, for the kernel to zero again.
+        ctypes.CDLL(None).mallopt(_MMAP_THRESHOLD, 16 * 2**20)
+        ctypes.CDLL(None).mallopt(_TRIM_THRESHOLD, 64 * 2**20)
 
 
 class Sweeper:
