@@ -14,6 +14,7 @@ from monitor.state.store import Store
 _CHECKPOINT_SECONDS = 5
 _CHECKPOINT_SHARE = 0.05  # Slow checkpoints come more rarely, up to the limit below.
 _LONGEST_CHECKPOINT_SECONDS = 60
+_SKIPPED_IN_A_BACKLOG = 5  # Checkpoints, of every six: there they store sums that are about to expire.
 
 
 class Loop(Worker):
@@ -57,7 +58,10 @@ class Loop(Worker):
             busy |= bool(haul.messages or haul.gaps) or feed.expecting
         self.feeds.merge()
         self.watch.expire_gaps()
-        if self.watch.notifier.urgent or time.monotonic() >= self._checkpoint_due:
+        now, due = self.wall.now(), self._checkpoint_due
+        if busy and any(self.watch.stale(name, now) for name in self.watch.clocks):
+            due += _SKIPPED_IN_A_BACKLOG * _CHECKPOINT_SECONDS
+        if self.watch.notifier.urgent or time.monotonic() >= due:
             self.checkpoint()
         return busy
 

@@ -22,6 +22,14 @@ def test_a_backlog_has_its_median_time_and_then_the_time_of_the_sample():
     assert clock.time == 9500
 
 
+def test_the_first_stride_is_about_what_the_first_read_spans():
+    clock = PartitionClock()
+    clock.observe(np.array([-(10**9), *range(1, 400), 10**9]))
+    assert clock.stride == 400
+    clock.observe(np.arange(400, 500))
+    assert clock.stride == 50
+
+
 def test_a_jump_is_followed_only_once_records_agree():
     system, steady = [100 * DAY], [0]
     wall = WallClock(lambda: system[0], lambda: steady[0])

@@ -40,7 +40,10 @@ class PartitionClock:
         self._recent = np.concatenate([self._recent, times[-_RECENT:]])[-_RECENT:]
         if len(self._recent) >= _ENOUGH:
             before, self._median = self._median, median(self._recent)
-            self.stride = 0 if before == UNKNOWN else max(0, self._median - before)
+            if before == UNKNOWN:  # With no stride, each partition would in turn be read far ahead alone.
+                quartile = median(self._recent[self._recent <= self._median])
+                before = self._median - 4 * (self._median - quartile)
+            self.stride = max(0, self._median - before)
 
 
 def median(times: Array) -> int:
