@@ -15,7 +15,7 @@ from benchmarks.speed import runs
 from benchmarks.speed.report import mebibytes, rate, row, table, target
 from benchmarks.speed.traffic import Traffic, produce
 
-_EVENTS_A_SECOND, _LIVE_SECONDS, _IDLE_SECONDS, _SCRAPE_SECONDS = 1000, 60, 60, 15
+_EVENTS_A_SECOND, _LIVE_SECONDS, _IDLE_SECONDS, _SCRAPE_SECONDS = 1000, 45, 60, 15
 _PREDICTIONS = re.compile(r'^model_predictions\{model="(.*)",window="7d"\} (\S+)$', re.MULTILINE)
 
 

@@ -7,7 +7,7 @@ from benchmarks.speed.report import rate, row, table, target
 from benchmarks.speed.traffic import DAY, Traffic
 
 _TIMES_THE_PEER = {"kafka-python": 3, "confluent": 6}
-_ROUNDS = 3
+_ORDER = [*runs.CLIENTS, "peer"] * 3 + ["lean", "poll"]
 
 
 def peer(broker, size):
@@ -16,12 +16,12 @@ def peer(broker, size):
     jobs |= {"peer": (runs.peer_cpu,), "lean": (runs.peer_cpu, True), "poll": (runs.poll_cpu,)}
 
     def measure(traffic):
+        found = {name: [] for name in jobs}
         with runs.topics_with(broker, traffic.frames) as topics:
-            rounds = [
-                {name: job(broker, topics, traffic, *more) for name, (job, *more) in jobs.items()}
-                for _ in range(_ROUNDS)
-            ]
-        return {name: [each[name] for each in rounds] for name in jobs}
+            for name in _ORDER:
+                job, *more = jobs[name]
+                found[name].append(job(broker, topics, traffic, *more))
+        return found
 
     start_up = {name: median(times) for name, times in measure(Traffic(200)).items()}
     rounds = measure(traffic := Traffic(size(2_000_000)))
@@ -43,7 +43,7 @@ def peer(broker, size):
         times = cpu["peer"] / cpu[name]
         row(
             title,
-            f"{cpu[name]:.1f} ({min(rounds[name]):.1f} to {max(rounds[name]):.1f})",
+            ", ".join(f"{seconds:.1f}" for seconds in rounds[name]),
             f"{start_up[name]:.1f}",
             rate(traffic.events, cpu[name]),
             target(f"{times:.1f}", times >= _TIMES_THE_PEER.get(name, 0), f"{name}, times the peer"),
@@ -57,7 +57,6 @@ def inputs(broker, size):
     """Other sizes, tasks and shapes of traffic."""
     events = size(1_000_000)
     cases = {
-        "Binary": (Traffic(events), {}),
         "Small": (Traffic(events // 50), {}),
         "Multiclass, 8 probabilities": (Traffic(events, "multiclass", seed=1), {}),
         "Regression": (Traffic(events, "regression", seed=2), {}),
