@@ -66,7 +66,9 @@ def large_records(trial, count=250):
 
 
 def compressed_records(trial, count=250):
-    """The same, but each takes a few kilobytes in Kafka, so that one fetch brings them all."""
+    """The same, but each takes a few kilobytes in Kafka, so that one fetch could bring them all."""
+    if trial.client == "confluent":  # librdkafka inflates all of a fetch at once.
+        trial.configure(kafka=trial.config["kafka"] | {"options": {"max_partition_fetch_bytes": 32768}})
     topic, record = (
         _victim(trial, windows=["all"]),
         json.dumps(_event("large", pixels=[0] * 1_750_000)).encode(),

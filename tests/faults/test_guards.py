@@ -1,12 +1,16 @@
 """What the long scenarios rest on, without their waiting."""
 
 import time
+from contextlib import closing
 
 import pytest
 
+from monitor.config.kafka import Kafka
 from monitor.config.load import parse_config
 from monitor.errors import MonitorError
 from monitor.service import date
+from monitor.sources.kafka import parcels
+from monitor.sources.kafka.client import client_for
 from monitor.sources.kafka.clock import UNKNOWN
 from monitor.sources.kafka.survey import Grace
 from monitor.state.store import Store
@@ -70,3 +74,20 @@ def test_a_date_is_refused_only_if_kafka_and_the_state_agree(
             date.check_date(config, store, now + system * DAY)
     else:
         assert date.check_date(config, store, now + system * DAY) is None
+
+
+def test_records_that_inflate_come_a_few_at_a_time_and_in_order(real_kafka, monkeypatch):
+    monkeypatch.setattr(parcels, "PIECE_BYTES", 1_000_000)
+    topic, values = real_kafka.topic(partitions=2), [b"%200000d" % i for i in range(80)]
+    for partition in (0, 1):
+        producer = real_kafka.producer(compression_type="gzip", batch_size=1)
+        real_kafka.produce(topic, values, producer, partition=partition)
+    client, read = client_for(Kafka.model_validate(real_kafka.config)), {(topic, 0): [], (topic, 1): []}
+    with closing(client.reader(dict.fromkeys(read, 0))) as reader:
+        for awaited in read:
+            while len(read[awaited]) < len(values):
+                polled = reader.poll([awaited], 0.05)
+                assert sum(len(fetched.messages) for fetched in polled) <= 20
+                for fetched in polled:
+                    read[fetched.partition] += map(client.fields.value, fetched.messages)
+    assert all(found == values for found in read.values())

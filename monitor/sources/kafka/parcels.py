@@ -20,11 +20,12 @@ from kafka.record import MemoryRecordsBuilder
 
 from monitor.events.batch import Headers
 from monitor.sources.kafka.client import Fault, Fetched, Fields, Message, Partition
-from monitor.sources.kafka.unpacking import Batch, Header, Unpacked, sound_batches
+from monitor.sources.kafka.unpacking import Batch, Header, Unpacked, inflated, sound_batches
 
 _MARK = os.urandom(16)  # The key of a ticket, which no producer can know.
 _FEWEST_BYTES = 8192  # Less is not worth the fixed cost of unpacking.
 _PARCEL_RECORDS = 4000
+PIECE_BYTES = 16 * 2**20
 
 # A message is its value, the columns that hold the rest of it, and its row in them.
 FIELDS = Fields(
@@ -114,18 +115,25 @@ def _ticket(number: bytes, last: Header) -> bytes:
 
 
 def _opened(partition: Partition, batches: list[Batch], position: int) -> Iterator[Fetched]:
+    """A piece at a time, as a few compressed kilobytes may be megabytes."""
+    done = 0
     try:
-        unpacked = Unpacked(batches)
+        while done < len(batches):
+            piece, size = [], 0
+            for batch in islice(batches, done, None):
+                piece.append(inflated(batch))
+                if (size := size + len(piece[-1][1])) >= PIECE_BYTES:
+                    break
+            yield Fetched(partition, _messages(Unpacked(piece), position), piece[-1][0].last_offset + 1)
+            done += len(piece)
     except MemoryError:  # That says nothing against the batch.
         raise
     except Exception:  # Each codec has its own.
         if len(batches) == 1:
             yield Fetched(partition, [], None, Fault("unreadable"))
             return
-        for batch in batches:
+        for batch in batches[done:]:
             yield from _opened(partition, [batch], position)
-    else:
-        yield Fetched(partition, _messages(unpacked, position), batches[-1][0].last_offset + 1)
 
 
 def _messages(columns: Unpacked | _Parsed, position: int) -> list[Message]:

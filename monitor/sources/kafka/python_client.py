@@ -146,30 +146,56 @@ class _Reader:
         self._config, self._parcels = client.config, parcels.Parcels()
         self._consumer = client.open(KafkaConsumer, self._parcels.network)
         self._positions, self._paused = dict(positions), set[Partition]()
+        self._unopened: dict[Partition, Iterator[Fetched]] = {}  # Too large for one poll; kept until awaited.
+        self._stopped: set[Partition] = set()
         self._consumer.assign([TopicPartition(*partition) for partition in positions])
         for partition, offset in positions.items():
             self._consumer.seek(TopicPartition(*partition), offset)
 
     def poll(self, awaited: Collection[Partition], seconds: float) -> list[Fetched]:
         fetched: list[Fetched] = []
-        room = POLL_RECORDS
+        room, self._bytes = POLL_RECORDS, 0
         with explained(self._config):
-            while room > 0 and (some := self._some(0 if fetched else seconds)):
+            for partition in self._unopened.keys() & awaited:
+                fetched += self._open(partition)
+            full = bool(fetched)
+            while not full and (some := self._some(0 if fetched else seconds)):
                 fetched += some
-                room = 0 if any(each.fault for each in some) else room - sum(len(x.messages) for x in some)
+                room -= sum(len(each.messages) for each in some)
+                full = room <= 0 or self._bytes >= parcels.PIECE_BYTES or any(each.fault for each in some)
             for partition in () if fetched else awaited:
                 position = self._consumer.position(TopicPartition(*partition), timeout_ms=0)
                 fetched.append(Fetched(partition, [], position))
-        return fetched
+        # A fault tells where the consumer stands, which is past what has yet to be opened.
+        return [
+            x._replace(position=None) if x.fault and x.partition in self._unopened else x for x in fetched
+        ]
+
+    def _open(self, partition: Partition) -> list[Fetched]:
+        opened, size = [], 0
+        for fetched in self._unopened[partition]:
+            opened.append(fetched)
+            size += sum(map(len, filter(None, map(parcels.FIELDS.value, fetched.messages))))
+            if size >= parcels.PIECE_BYTES:
+                break
+        else:
+            del self._unopened[partition]
+        self._bytes += size
+        return opened
 
     def _some(self, seconds: float) -> list[Fetched]:
+        if (stopped := self._paused | self._unopened.keys()) != self._stopped:
+            self._consumer.pause(*map(TopicPartition._make, stopped - self._stopped))
+            self._consumer.resume(*map(TopicPartition._make, self._stopped - stopped))
+            self._stopped = stopped
         try:
             polled = self._consumer.poll(seconds * 1000, _AT_A_TIME)
         except Exception as error:
             return self._faults(error)
         fetched: list[Fetched] = []
         for partition, records in polled.items():
-            fetched += self._parcels.claim(partition, records, self._positions[partition])
+            self._unopened[partition] = self._parcels.claim(partition, records, self._positions[partition])
+            fetched += self._open(partition)
             self._positions[partition] = records[-1].offset + 1
         # An error met after some records is kept for the next poll, and lost if we pause first.
         kept = self._consumer._fetcher._next_in_line_exception_metadata
@@ -190,8 +216,6 @@ class _Reader:
         raise error
 
     def pause(self, partitions: set[Partition]) -> None:
-        self._consumer.pause(*map(TopicPartition._make, partitions - self._paused))
-        self._consumer.resume(*map(TopicPartition._make, self._paused - partitions))
         self._paused = partitions
 
     def close(self) -> None:

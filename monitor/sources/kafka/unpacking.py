@@ -56,14 +56,17 @@ def sound_batches(data: bytes) -> tuple[list[Batch], bytes]:
     return found, data[start:]
 
 
+def inflated(batch: Batch) -> Batch:
+    header, body = batch
+    return (header, _DECOMPRESS[header.flags & _CODEC](bytes(body))) if header.flags & _CODEC else batch
+
+
 class Unpacked:
-    """The records of some batches, without transaction markers. Raises if any batch is malformed."""
+    """The records of inflated batches, without transaction markers. Raises if any batch is malformed."""
 
     def __init__(self, batches: Sequence[Batch]) -> None:
         kept = [(header, body) for header, body in batches if not header.flags & _CONTROL]
-        bodies = [
-            _DECOMPRESS[h.flags & _CODEC](bytes(body)) if h.flags & _CODEC else body for h, body in kept
-        ]
+        bodies = [body for _, body in kept]
         self._body = body = b"".join(bodies)
         heads = Header._make(np.array([h for h, _ in kept], np.int64).reshape(-1, len(Header._fields)).T)
         edges = np.array(_edges(body, int(np.sum(heads.records))))
