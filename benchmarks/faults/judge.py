@@ -58,7 +58,14 @@ def expected(streams, sent, clock, blind):
         series |= _gauges(stream, *sent[name], clock, blind)
         for gauge in ("model_waiting_predictions", "model_unmatched_labels"):
             series[series_key(gauge, model=name)] = 0
-    return series
+    return {key: value for key, value in series.items() if not _too_few_for_a_bound(key, series)}
+
+
+def _too_few_for_a_bound(key, series):
+    """With one positive, a single tie in a histogram's bin is past the oracle's tolerance."""
+    name, labels = key
+    pairs = "model_segment_pairs" if "segment" in dict(labels) else "model_pairs"
+    return name.endswith(tuple(oracle.APPROXIMATE)) and series[pairs, labels] < 200
 
 
 def pages(bodies):

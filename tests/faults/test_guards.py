@@ -10,7 +10,7 @@ from monitor.config.load import parse_config
 from monitor.errors import MonitorError
 from monitor.service import date
 from monitor.sources.kafka import parcels
-from monitor.sources.kafka.client import client_for
+from monitor.sources.kafka.client import Span, client_for
 from monitor.sources.kafka.clock import UNKNOWN
 from monitor.sources.kafka.survey import Grace
 from monitor.state.store import Store
@@ -91,3 +91,8 @@ def test_records_that_inflate_come_a_few_at_a_time_and_in_order(real_kafka, monk
                 for fetched in polled:
                     read[fetched.partition] += map(client.fields.value, fetched.messages)
     assert all(found == values for found in read.values())
+
+
+@pytest.mark.parametrize("offsets", [(-1001, 0, 9), (9, -1001, 9), (9, 0, -1001), (9, 0, -1)])
+def test_an_offset_that_stands_for_no_answer_is_not_a_shorter_log(offsets):
+    assert Span.of(*offsets) is None

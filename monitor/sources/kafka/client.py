@@ -77,9 +77,10 @@ class Span(NamedTuple):
     hidden: int = 0  # Offsets beyond that, which an open transaction keeps from being read.
 
     @classmethod
-    def of(cls, written: int, start: int, end: int) -> "Span":
+    def of(cls, written: int, start: int, end: int) -> "Span | None":
         """`written` is the end with uncommitted records. Ask for it first, or new ones count as hidden."""
-        return cls(start, end, max(0, written - end))
+        answered = min(written, start, end) >= 0  # While a leader moves, librdkafka gives -1001 and no error.
+        return cls(start, end, max(0, written - end)) if answered else None
 
 
 @dataclass(frozen=True)
