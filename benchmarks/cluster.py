@@ -6,6 +6,7 @@ import time
 from contextlib import ExitStack, closing, contextmanager
 
 import click
+from confluent_kafka.admin import AclBinding
 
 from benchmarks.speed import report, runs
 from benchmarks.speed.report import rate, row, table, target
@@ -14,8 +15,10 @@ from monitor.cluster.brokers import Brokers
 from monitor.cluster.topics import Topics, prepare
 from monitor.config.load import parse_config
 from tests.cluster import drill as steps
-from tests.cluster.team import Team, gauge
-from tests.support.broker import open_broker
+from tests.cluster.team import QUICK, Team, gauge
+from tests.service.helpers import model, send_pairs
+from tests.support.apache_kafka import PASSWORD, USER, ApacheKafka
+from tests.support.broker import Broker, open_broker
 from tests.support.prometheus import Receiver
 
 CLUSTER = {"shards": 16}
@@ -84,34 +87,45 @@ def backlog_read(broker, topics, traffic, client, members):
         yield team, [cpu(m) - before[m] for m in sorted(team.members, key=lambda m: m is not exporter)]
 
 
-def cost_row(title, events, single, used, judged=True):
+def cost_row(title, events, single, used, even=False):
     times, busiest = sum(used) / single, max(used) / sum(used)
+    balanced = busiest < _BUSIEST_OF_FOUR or len(used) != 4 or not even
     row(
         title,
         ", ".join(f"{seconds:.1f}" for seconds in used),
         rate(events, sum(used)),
-        target(f"{times:.2f}", times <= _MOST_TIMES or not judged, f"{title}, times one process"),
-        target(f"{busiest:.0%}", len(used) != 4 or busiest < _BUSIEST_OF_FOUR, f"{title}, the busiest"),
+        target(f"{times:.2f}", times <= _MOST_TIMES, f"{title}, times one process"),
+        target(f"{busiest:.0%}", balanced, f"{title}, the busiest"),
     )
 
 
 _COSTS = "CPU-seconds of each (the exporter first)", "Events per CPU-second", "Times one process", "Busiest"
 
 
-def cost(broker, size, client):
-    """CPU through a backlog, for one process and for 1, 2 and 4 members. Start-up is left out."""
+def costs(broker, traffic, client, title, sizes, even):
     with runs.topics_with(broker, (few := Traffic(200)).frames, PARTITIONS) as topics:
         start_up = single_cpu(broker, topics, few, client)
-    traffic = Traffic(size(6_000_000))
     with runs.topics_with(broker, traffic.frames, PARTITIONS) as topics:
         single = single_cpu(broker, topics, traffic, client) - start_up
-        table(f"A backlog of {traffic.events:,} events, `{client}`", "Processes", *_COSTS)
+        table(f"{title}: {traffic.events:,} events, `{client}`", "Processes", *_COSTS)
         cost_row("One process", traffic.events, single, [single])
-        for members in (1, 2, 4):
+        for members in sizes:
             with backlog_read(broker, topics, traffic, client, members) as (_, used):
-                cost_row(f"Cluster of {members}", traffic.events, single, used)
-    members = math.ceil((cores := sum(used) / traffic.events * 1e6) / _HEADROOM)
+                cost_row(f"Cluster of {members}", traffic.events, single, used, even)
+    return used
+
+
+def cost(broker, size, client):
+    """CPU for a backlog of heavy traffic, in one process and in 1, 2 and 4 members. Without start-up."""
+    traffic = Traffic(events := size(4_000_000), span=events / 100_000, delay=(0, 2))
+    used = costs(broker, traffic, client, "100,000 events a second", (1, 2, 4), even=True)
+    members = math.ceil((cores := sum(used) / events * 1e6) / _HEADROOM)
     print(f"\nProjection for a million events a second: {cores:.1f} cores, {members} members.")
+
+
+def history(broker, size, client):
+    """The same for six days of light traffic, which the exporter sums by itself."""
+    costs(broker, Traffic(size(2_000_000)), client, "Six days of history", (1, 4), even=False)
 
 
 def live(broker, size, client):
@@ -155,7 +169,7 @@ def live(broker, size, client):
             *_COSTS,
         )
         cost_row("One process", events, one, [one])
-        cost_row("Cluster of 4", events, one, members)
+        cost_row("Cluster of 4", events, one, members, even=True)
         print(f"\nOf a core while idle: one process {idle[0]}; the members {', '.join(idle[1:])}.")
 
 
@@ -223,7 +237,52 @@ def drill(broker, size, client):
     print(f"\nAfter {load.events:,} events, all {compared:,} series equal one process's and the oracle's.")
 
 
-PARTS = {part.__name__: part for part in (cost, live, rebuild, drill)}
+def grant(broker, kind, name, operations):
+    rights = [AclBinding(kind, name, "PREFIXED", f"User:{USER}", "*", each, "ALLOW") for each in operations]
+    for granted in broker.admin.create_acls(rights).values():
+        granted.result()
+
+
+def brokers(_, size, client):
+    """On a broker of its own: with only the rights that the docs list, and through the broker's crash."""
+    acls = {
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users": "User:ANONYMOUS",
+    }
+    with ExitStack() as stack:
+        folder = stack.enter_context(runs.scratch())
+        kafka = stack.enter_context(ApacheKafka(folder / "kafka", secure=True, properties=acls))
+        broker, sasl = Broker(kafka.servers), {"mechanism": "PLAIN", "username": USER, "password": PASSWORD}
+        topics = broker.topic("in-scores"), broker.topic("in-labels")
+        grant(broker, "TOPIC", "in-", ["READ"])
+        login = {"bootstrap_servers": kafka.addresses["SASL"], "tls": False, "sasl": sasl, "client": client}
+        team = stack.enter_context(Team(folder, broker, {"models": [model(*topics)]}, QUICK, login))
+        team.add()
+        team.add()
+        table("A secured broker", "Step", "Result")
+        for words, kind, operations in (
+            ("may not use the topic", "TOPIC", ["DESCRIBE", "DESCRIBE_CONFIGS", "READ", "WRITE"]),
+            ("could not be created", "TOPIC", ["CREATE"]),
+            ("may not join the group", "GROUP", ["READ"]),
+            ("may not write as", "TRANSACTIONAL_ID", ["WRITE"]),
+        ):
+            team.wait_until(lambda words=words: any(words in member.log for member in team.members))
+            row(f"Without {', '.join(operations)} on {kind}", f"It says: {words}")
+            grant(broker, kind, team.group, operations)
+        for round_, outage in enumerate((0, 3, 20)):
+            if outage:
+                kafka.nodes[0].kill()
+                time.sleep(outage)
+                kafka.nodes[0].start()
+                kafka.wait()
+            send_pairs(broker, topics, range(100 * round_, 100 * round_ + 100))
+            team.settle(300)
+            assert team.series().total("monitor_events_total") == 200 * round_ + 200
+            assert team.series().total("model_pairs") == 100 * round_ + 100
+            row(f"After {outage} s without the broker" if outage else "With those rights", "Exact")
+
+
+PARTS = {part.__name__: part for part in (cost, history, live, rebuild, drill, brokers)}
 
 
 @click.command(

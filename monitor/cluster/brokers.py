@@ -138,7 +138,7 @@ class Writer:
             except Exception as error:
                 future.set_exception(error)
 
-        self._future = future
+        self._future, self._deadline = future, time.monotonic() + self._limit / SECOND + TIMEOUT
         threading.Thread(target=run, name=self._id, daemon=True).start()
 
     def _translate(self, work: Callable[[], None]) -> None:
@@ -169,7 +169,7 @@ class Writer:
         return self._future.done() and self._future.result() is None
 
     def wait(self) -> None:
-        if not wait([self._future], self._limit / SECOND + TIMEOUT).done:
+        if not wait([self._future], max(0, self._deadline - time.monotonic())).done:
             raise KafkaProblem(f"A transaction of {self._id} did not end in time. Check the brokers.")
         self._future.result()
 

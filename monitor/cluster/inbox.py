@@ -52,5 +52,9 @@ class Inbox:
                     self._pieces[shard], self._walls[shard] = [], max(self._walls[shard], totals["wall"])
             self._positions[shard] = position
 
+    def behind(self, time: int) -> list[int]:
+        """The shards that have sent nothing of a later wall time, though others have."""
+        return [shard for shard, wall in enumerate(self._walls) if wall < min(time, max(self._walls))]
+
     def close(self) -> None:
         self._tail.close()

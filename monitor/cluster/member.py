@@ -151,6 +151,11 @@ class Member(Worker):
             yield from filter(None, [self._obstacle])
             return
         yield from session.failures()
+        if session.merger and (awaited := session.merger.awaited()):
+            yield (
+                "The figures stand still, as some shards are recovering or behind. They go on by themselves. "
+                f"`monitor_cluster_shards` shows which member is at it. Awaited: {', '.join(map(str, awaited))}."
+            )
         now, patience, exporter = self.wall.now(), _PATIENCE * self._cluster.session_timeout, self._exporter()
         if exporter or self.shown():
             self._exported_at = now

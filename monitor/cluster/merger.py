@@ -133,6 +133,12 @@ class Merger:
         self.exporting = exporting
         return not self._inbox.drained
 
+    def awaited(self) -> list[int]:
+        """The shards that have held everything up for longer than a failover takes."""
+        if not (self._inbox and self._inbox.drained):
+            return []
+        return self._inbox.behind(self._site.wall.now() - 2 * self._site.cluster.session_timeout)
+
     def _deliveries(self) -> int:
         return sum(target.sent for target in self.watch.notifier.targets()) if self.watch else 0
 

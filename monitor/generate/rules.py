@@ -52,6 +52,8 @@ def own_rules(job: str, lag_seconds: float) -> list[Rule]:
              "The model monitor is down: no model is being watched."),
         Rule("MonitorMemberDown", "warning", "10m", f"{s('up')} == 0 and on (job) {some_up} == 1",
              f"The monitor at {instance} is down; others are running."),
+        Rule("MonitorMemberRefused", "warning", "15m", f"{s(own.AGREES)} == 0",
+             f"The monitor at {instance} takes no part in its cluster."),
         Rule("MonitorRestarting", "warning", "0m", f"changes({s(own.STARTED)}[30m]) > 3",
              f"The monitor at {instance} has restarted {{{{ $value }}}} times in 30 minutes."),
         Rule("MonitorStalled", "critical", "2m", f"{s(own.HEALTHY)} == 0",

@@ -57,6 +57,9 @@ CASES = {
     "scrapes fail": Case({f"up{{{A}}}": "1x9 0x30"}, {11: "", 12: "MonitorDown", 35: "MonitorDown"}),
     "one scrape fails": Case(changed(up="1x9 0 1x30"), {10: "", 13: ""}),
     "there is no target": Case({'up{job="other"}': "1x30"}, {5: "MonitorDown"}),
+    "a member disagrees": Case(
+        HEALTHY | {f"monitor_cluster_agrees{{{A}}}": "0x30"}, {14: "", 15: "MonitorMemberRefused"}
+    ),
     "one member is down": Case(HEALTHY | {f"up{{{B}}}": "0x30"}, {9: "", 10: "MonitorMemberDown"}),
     "one restart": Case(changed(process_start_time_seconds="5x9 600x60"), {20: ""}),
     "a crash loop": Case(
