@@ -31,7 +31,9 @@ _LIST = "\b\nParts:\n" + "\n".join(f"  {name:9} {part.__doc__}" for name, part i
 
 @click.command(epilog=_LIST)
 @click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)), metavar="[PART]...")
-@click.option("--scale", type=click.FloatRange(0.01), default=1.0, help="Multiplies the numbers of events.")
+@click.option(
+    "--scale", type=click.FloatRange(0.01), default=1.0, help="Of the numbers of events. Targets are for 1."
+)
 def main(parts, scale):
     """Measure speed, memory and disk: every part, or those named. Exits with 1 if a target is missed.
 

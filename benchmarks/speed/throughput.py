@@ -7,7 +7,7 @@ from benchmarks.speed.report import rate, row, table, target
 from benchmarks.speed.traffic import DAY, Traffic
 
 _TIMES_THE_PEER = {"kafka-python": 3, "confluent": 6}
-_ORDER = [*runs.CLIENTS, "peer"] * 3 + ["lean", "poll"]
+_ORDER = [*runs.CLIENTS, "peer"] * 3 + ["lean", "poll"]  # In turns, so that noise is shared.
 
 
 def peer(broker, size):

@@ -1,4 +1,4 @@
-"""The faster client: confluent-kafka, on librdkafka."""
+"""The optional client: confluent-kafka, on librdkafka."""
 
 import itertools
 from collections import deque

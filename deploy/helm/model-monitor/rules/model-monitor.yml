@@ -277,7 +277,9 @@ groups:
         2. If MonitorTopicMissing or MonitorTopicPaused fires too, that is the cause.
         3. If `monitor_consumer_lag_records` grows while records are read, the monitor is too slow: see
            MonitorLagging.
-        4. In a cluster, the clock holds while a shard is being rebuilt.
+        4. If the lag stays put, an open transaction may hold a partition. The front page names it; end it, or
+           raise `max_staleness` if transactions are meant to last that long.
+        5. In a cluster, the clock holds while a shard is being rebuilt.
 
         ## Mitigation
 
