@@ -227,11 +227,11 @@ class ModelPipeline:
     def save(self) -> None:
         self.windows.save()
         self.insight.save()
+        for watcher in self._watchers:  # One may have changed its shelf with nothing else to show for it.
+            watcher.save()
         if self._saved == self._moment():
             return
         self._intake.save()
-        for watcher in self._watchers:
-            watcher.save()
         state = {
             "identity": self._identity,
             "meanings": self._meanings,

@@ -97,7 +97,9 @@ def _with_scalars_together(addends: Iterable[Addend]) -> Iterator[Addend]:
 def sum_by(index: Array, rows: Array, digits: list[Array]) -> tuple[Array, Array]:
     """For each distinct index, the sum of the columns `rows` of the matrices. Exact up to 2^21 rows."""
     if len(index) > 2000 and (size := int(index.max()) + 1) < 8 * len(index):
-        sums = np.array([np.bincount(index, line[rows], size) for matrix in digits for line in matrix])
+        sums = np.array(
+            [np.bincount(index, line.take(rows, mode="clip"), size) for matrix in digits for line in matrix]
+        )
         present = np.flatnonzero(sums.any(axis=0))
         return present, sums[:, present]
     order = index.argsort()

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.columns import Array, run_starts, spread
+from monitor.columns import Array, spread
 
 LIMB_BITS, MINOR_BITS, MAJOR_BITS, GROUP_BITS, STAT_BITS = 7, 14, 12, 16, 14
 MINOR_SHIFT = LIMB_BITS
@@ -56,13 +56,13 @@ def gather(keys: Array, sums: Array, runs: int = 1) -> Tally:
     if not len(keys):
         return EMPTY
     order = keys.argsort(kind="stable" if runs < 6 else "quicksort")
-    keys = keys[order]
-    first = run_starts(keys)
-    last = np.append(first[1:], True)
-    running = sums[order].cumsum()[last]  # It may wrap around; the differences are right all the same.
+    keys = keys.take(order)
+    ends = np.append((keys[1:] != keys[:-1]).nonzero()[0], len(keys) - 1)
+    running = sums.take(order).cumsum().take(ends)  # It may wrap around; the differences are still right.
     running[1:] -= running[:-1].copy()
-    kept = running != 0
-    return Tally(keys[last][kept], running[kept])
+    if not running.all():
+        ends, running = ends[running != 0], running[running != 0]
+    return Tally(keys.take(ends), running)
 
 
 def by_cell(cells: Array, keys: Array, sums: Array, count: int) -> Iterator[tuple[int, Tally]]:

@@ -159,3 +159,14 @@ def test_a_lost_key_is_damage_and_not_an_empty_value(tmp_path, harm):
         db.execute(harm, [1])
     with pytest.raises(StateError, match="damaged"):
         Store(tmp_path)
+
+
+def test_a_checkpoint_in_which_only_the_drift_watcher_moved_is_whole(drive, tmp_path):
+    driver = drive(config("binary"), path=tmp_path).advance(NOW)
+    driver.send([said("a", NOW + 1)], [truth("a", NOW + 2)])
+    driver.checkpoint()
+    driver.restart()
+    driver.checkpoint()
+    driver.advance(NOW + 30).checkpoint()
+    driver.restart()
+    assert driver.advance(NOW + 120).value("pairs") == 1
