@@ -3,7 +3,7 @@
 import numpy as np
 
 from monitor.cluster.shard_model import ANCHOR, Partial, Piece, definition
-from monitor.columns import Array
+from monitor.columns import Array, Columns, take
 from monitor.config.model import Model
 from monitor.config.root import Limits
 from monitor.join.intake import Levels
@@ -21,6 +21,16 @@ _CLASS_IN_MAJOR = {"confusion", "confusion²", "ranking", "cells", "hits", "swin
 _CLASS_IN_MINOR = {"confusion", "confusion²", "scored"}
 
 
+def _recoded(events: Columns, codes: Array) -> Columns:
+    """With our codes for classes, and without the rows of those that are past the limit."""
+    ours = {name: column for name, column in events.items() if not name.startswith("p:")}
+    for name in events.keys() - ours.keys():
+        if (code := codes[int(name[2:])]) >= 0:
+            ours[f"p:{code}"] = events[name]
+    classes = {name: codes[ours[name]].astype(np.int16) for name in ("prediction", "label") if name in ours}
+    return take(ours | classes, np.minimum.reduce(list(classes.values())) >= 0) if classes else {}
+
+
 class MergedModel(ModelPipeline):
     def __init__(self, config: Model, limits: Limits, shelf: Shelf) -> None:
         super().__init__(config, limits, shelf, definition(config), Facts(anchor=ANCHOR))
@@ -34,6 +44,10 @@ class MergedModel(ModelPipeline):
         """Takes a partial, also as it comes back from the codec. Each must be taken exactly once."""
         multiclass, facts = self.config.task == "multiclass", self.measures.facts
         codes = self.measures.classes.adopt(partial["classes"]) if multiclass else np.arange(2)
+        rows = {side: _recoded(some, codes) if multiclass else some for side, some in partial["rows"].items()}
+        for side, some in rows.items():
+            self.windows.add(some, *self.insight.collectors[side])
+        self.insight.observe(rows["predictions"])
         for piece in partial["sums"]:
             self._absorb_sums(piece, partial["stats"], codes)
         for piece in partial["sketches"]:

@@ -23,6 +23,7 @@ from monitor.join.classes import Classes
 from monitor.join.intake import Intake
 from monitor.join.join import Interval
 from monitor.metrics.measures import Measures
+from monitor.metrics.outcomes import Side
 from monitor.metrics.view import Facts
 from monitor.state.codec import digest
 from monitor.state.store import Shelf
@@ -35,7 +36,8 @@ from monitor.windows.window import step_of
 
 ANCHOR = 0.0  # Shards have no way to agree on a typical label.
 _ROWS, _GROUPS = 1 << 17, 60_000  # In one piece.
-_WORTH_A_SKETCH = 256  # Rows in a cell. Fewer are sent as they are.
+_WORTH_SUMMING = 1000  # Rows in a cell. The sums of fewer are more work for the merger than the rows are.
+_ONLY_FOR_THE_JOIN = {"key", "key2", "record"}
 
 
 class Piece(TypedDict):
@@ -47,6 +49,7 @@ class Piece(TypedDict):
 class Partial(TypedDict):
     stats: list[str]
     classes: list[Any]
+    rows: dict[Side, Columns]  # Those of thin cells, with the partial's own codes for classes.
     sums: list[Piece]
     sketches: list[Piece]
     category_names: dict[int, dict[int, str]]
@@ -120,13 +123,15 @@ class ShardModel:
             changes.set_aside.update(each.set_aside)
         stats: dict[str, int] = {}
         collect = collectors(self._measures)
-        sums = [
-            piece for side in collect for piece in self._sum(getattr(changes, side), collect[side], stats)
-        ]
-        sketches = list(self._sketch(changes.predictions))
+        rows, crowded = {}, {}
+        for side in collect:
+            rows[side], crowded[side] = self._split(getattr(changes, side))
+        sums = [piece for side in collect for piece in self._sum(crowded[side], collect[side], stats)]
+        sketches = list(self._sketch(crowded["predictions"]))
         partial = Partial(
             stats=list(stats),
             classes=self._measures.classes.to_save(),
+            rows=rows,
             sums=sums,
             sketches=sketches,
             category_names=self._features.names if self._features.named else {},
@@ -145,6 +150,15 @@ class ShardModel:
     def _cells(self, events: Columns) -> tuple[Array, Array]:
         steps, cells = np.unique(events["at"] // self._grain, return_inverse=True)
         return steps * self._grain, cells
+
+    def _split(self, events: Columns) -> tuple[Columns, Columns]:
+        """The rows of thin cells, and the others."""
+        if not length(events):
+            return {}, {}
+        _, cells = self._cells(events)
+        thin = (np.bincount(cells) < _WORTH_SUMMING)[cells]
+        needed = {name: column for name, column in events.items() if name not in _ONLY_FOR_THE_JOIN}
+        return take(needed, thin) if thin.any() else {}, take(events, ~thin)
 
     def _sum(self, events: Columns, collect: tuple[Collect, ...], stats: dict[str, int]) -> Iterator[Piece]:
         """Every segment value has a group of its own here. Which ones are folded is for the merger to say."""
@@ -169,12 +183,8 @@ class ShardModel:
             return
         keyed = self._features.keyed(events)
         times, cells = self._cells(keyed)
-        if len(cells) < _WORTH_A_SKETCH * len(times):
-            ones = np.ones(len(cells), np.int8)
-            parts = [(cells, keys, ones) for name, keys in keyed.items() if name.startswith("key:")]
-        else:
-            sketches = self._features.tallies(Rows(keyed), cells, len(times))
-            parts = [(np.full(len(keys), cell), keys, counts) for cell, (keys, counts) in sketches]
+        sketches = self._features.tallies(Rows(keyed), cells, len(times))
+        parts = [(np.full(len(keys), cell), keys, counts) for cell, (keys, counts) in sketches]
         cells, keys, counts = map(np.concatenate, zip(*parts, strict=True))
         yield Piece(times=times, entries=Entries(cells.astype(np.int32), keys, counts), groups={})
 

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 
+from monitor.cluster import shard_model
 from monitor.cluster.merged_model import MergedModel
 from monitor.cluster.shard_model import ShardModel
 from monitor.columns import take
@@ -18,6 +19,11 @@ from tests.core import streams
 from tests.core.driver import Driver, Records, parse_series
 
 SHARDS = 3
+
+
+@pytest.fixture(autouse=True, params=[0, 3], ids=["as sums", "as sums and rows"])
+def crowded_from(request, monkeypatch):
+    monkeypatch.setattr(shard_model, "_WORTH_SUMMING", request.param)
 
 
 def both_ways(model, predictions, labels, **top):

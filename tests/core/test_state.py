@@ -162,8 +162,8 @@ def test_a_lost_key_is_damage_and_not_an_empty_value(tmp_path, harm):
 
 
 def test_a_checkpoint_in_which_only_the_drift_watcher_moved_is_whole(drive, tmp_path):
-    driver = drive(config("binary"), path=tmp_path).advance(NOW)
-    driver.send([said("a", NOW + 1)], [truth("a", NOW + 2)])
+    driver = drive(config("binary"), path=tmp_path)
+    driver.advance(NOW + 10).send([said("a", -11)], [truth("a", -12)])
     driver.checkpoint()
     driver.restart()
     driver.checkpoint()
