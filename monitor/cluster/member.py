@@ -154,7 +154,8 @@ class Member(Worker):
         if session.merger and (awaited := session.merger.awaited()):
             yield (
                 "The figures stand still, as some shards are recovering or behind. They go on by themselves. "
-                f"`monitor_cluster_shards` shows which member is at it. Awaited: {', '.join(map(str, awaited))}."
+                "`monitor_cluster_shards` shows which member is at it. "
+                f"Awaited: {', '.join(map(str, awaited))}."
             )
         now, patience, exporter = self.wall.now(), _PATIENCE * self._cluster.session_timeout, self._exporter()
         if exporter or self.shown():
