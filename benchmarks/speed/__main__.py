@@ -20,10 +20,10 @@ PARTS = {
         throughput.inputs,
         throughput.features,
         files.replay,
-        fleet.models,
-        state.waiting,
-        state.month,
         state.store,
+        state.month,
+        state.waiting,
+        fleet.models,
     )
 }
 _LIST = "\b\nParts:\n" + "\n".join(f"  {name:9} {part.__doc__}" for name, part in PARTS.items())

@@ -7,8 +7,9 @@ A few models never use it up. Many take turns.
 
 import time
 from collections import OrderedDict
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from monitor.alerts.gaps import GAP_ALERT
@@ -19,6 +20,7 @@ from monitor.model import ModelPipeline
 
 _SHARE_OF_A_CORE = 0.03
 _MOST_SECONDS = 0.5  # That can be saved up.
+_SECONDS_AT_A_TIME = 0.7  # Then Kafka is read again, so that the next models show fresher totals.
 
 
 class _Shown(NamedTuple):
@@ -30,7 +32,8 @@ class _Shown(NamedTuple):
 class Showcase:
     def __init__(self) -> None:
         self._shown: dict[str, _Shown] = {}
-        self._waiting: OrderedDict[str, None] = OrderedDict()
+        self._changed: OrderedDict[str, None] = OrderedDict()  # Whose totals are due.
+        self._waiting: OrderedDict[str, None] = OrderedDict()  # For the allowance.
         self._allowance, self._allowed_at = _MOST_SECONDS, time.monotonic()
 
     def prefer(self, name: str) -> None:
@@ -53,21 +56,32 @@ class Showcase:
         now = time.monotonic()
         earned, self._allowed_at = (now - self._allowed_at) * _SHARE_OF_A_CORE, now
         self._allowance = min(self._allowance + earned, _MOST_SECONDS)
-        self._waiting.update((name, None) for name in models if name in touched)
-        while self._waiting and self._allowance > 0:
-            began, (name, _) = time.thread_time(), self._waiting.popitem(last=False)
-            if name in models:
-                show(name, brief=False)
-            self._allowance -= time.thread_time() - began
+        for name in (name for name in models if name in touched):
+            self._waiting[name] = None
+            if name not in stale:
+                self._changed[name] = None
+        self._allowance -= _in_turn(self._waiting, models, partial(show, brief=False), self._allowance)
+        _in_turn(self._changed, models, partial(show, brief=True), _SECONDS_AT_A_TIME)
         for name, model in models.items():
             before = self._shown.get(name)
-            if not before or before.own.stale != (name in stale) or before.own.model is not model.config:
+            same = before and before.own.model is model.config and before.gap is gaps.get(name)
+            if not (before and same and before.own.stale == (name in stale)):
                 self._waiting[name] = None
-                show(name, brief=True)
-            elif name in touched and (name not in stale or before.gap is not gaps.get(name)):
                 show(name, brief=True)
         self._shown = {name: self._shown[name] for name in models}
         return tuple(shown.both for shown in self._shown.values())
+
+
+def _in_turn(
+    queue: OrderedDict[str, None], known: Collection[str], show: Callable[[str], None], seconds: float
+) -> float:
+    """Shows the longest waiting for about so much CPU time, and gives how much it took."""
+    began, used = time.thread_time(), 0.0
+    while queue and used < seconds:
+        if (name := queue.popitem(last=False)[0]) in known:
+            show(name)
+        used = time.thread_time() - began
+    return used
 
 
 def _with_gap(own: Snapshot, gap: Transition | None) -> Snapshot:

@@ -18,6 +18,7 @@ class Fleet:
         ticks = iter(range(10**6))
         clocks = SimpleNamespace(monotonic=lambda: 1000 * next(ticks), thread_time=lambda: next(ticks))
         monkeypatch.setattr(showcase, "time", clocks)
+        monkeypatch.setattr(showcase, "_SECONDS_AT_A_TIME", 3)
         self.driver = Driver(*(MODEL | {"name": name, "segments": ["shop"]} for name in "abc"))
         self.case, self._sent = showcase.Showcase(), 0
 
@@ -50,6 +51,15 @@ def test_totals_are_shown_at_once_and_breakdowns_in_turn(fleet):
     assert fleet.show("abc").values("model_pairs") == [2, 2, 2]
     assert fleet.values("model_segment_pairs", segment="shop") == [1, 2, None]
     assert fleet.show().show().values("model_segment_pairs", segment="shop") == [2, 2, 2]
+
+
+def test_totals_that_take_too_long_are_shown_in_turn_with_the_newest_events(fleet, monkeypatch):
+    fleet.show("abc")
+    monkeypatch.setattr(showcase, "_SECONDS_AT_A_TIME", 1)
+    monkeypatch.setattr(showcase, "_MOST_SECONDS", 0)
+    for expected in ([2, 1, 1], [2, 3, 1], [2, 3, 4], [5, 3, 4]):
+        fleet.send()
+        assert fleet.show("abc").values("model_pairs") == expected
 
 
 def test_a_model_that_is_looked_at_goes_first(fleet):
