@@ -112,10 +112,10 @@ def many_segment_values(trial, count=1_000_000):
     return f"{series:,} series throughout, {memory:.0f} MiB then {last_memory:.0f} MiB, {cost.report()}"
 
 
-def many_series(trial, segments=40):
-    """Segments of 100 values each, in three windows."""
+def many_series(trial, segments=32):
+    """Segments of 100 values each, in five windows."""
     names = [f"s{number}" for number in range(segments)]
-    topic, cost = _victim(trial, windows=["1h", "24h", "all"], segments=names), _Cost(trial, 60)
+    topic, cost = _victim(trial, windows=["1h", "6h", "24h", "7d", "all"], segments=names), _Cost(trial, 60)
     events = (
         _event(
             i, score=i % 7 / 7, prediction=i // 100 % 2, label=i // 200 % 2, **dict.fromkeys(names, i % 100)
