@@ -20,8 +20,7 @@ def restart(trial):
             trial.page()
             node.start()
             trial.cluster.wait()
-            now = time.time()
-            trial.until(lambda now=now: trial.clock() > now)
+            trial.keeps_up()
 
 
 def _leaders(trial):
@@ -43,8 +42,7 @@ def leader_changes(trial):
             node.popen.send_signal(signal.SIGSTOP) if how == "freeze" else getattr(node, how)()
             trial.page()
             eventually(lambda n=number: all(p.leader not in (n, -1) for p in _leaders(trial)), 120)
-            now = time.time()
-            trial.until(lambda now=now: trial.clock() > now)  # It keeps up with two brokers.
+            trial.keeps_up()
             node.popen.send_signal(signal.SIGCONT) if how == "freeze" else node.start()
             eventually(lambda: all(len(p.isrs) == 3 for p in _leaders(trial)), 180)
             trial.broker.admin.elect_leaders(ElectionType.PREFERRED).result()
@@ -56,7 +54,7 @@ def outage(trial, seconds=30):
     """Labels that were on their way when Kafka went away are written five seconds after it is back."""
     monitor, [node] = trial.monitor, trial.cluster.nodes
     trial.configure(max_staleness="15s")
-    trial.until(lambda: "was reloaded" in monitor.log)
+    trial.logs("was reloaded")
     trial.settle()
     events = [event for _ in range(50) for event in pair("canary", trial.traffic.new_id())]
     trial.traffic.send([event for event in events if event[0] == PREDICTIONS])

@@ -47,7 +47,7 @@ def clock_jumps(trial, seconds=5):
     with trial.traffic:
         for jump, word in ((_YEAR, "ahead"), (-_YEAR, "back")):
             trial.panel[JUMP] = jump
-            trial.until(lambda word=word: f"The system clock jumped {word}" in monitor.log)
+            trial.logs(f"The system clock jumped {word}")
             trial.page()
             time.sleep(seconds)
             assert monitor.value("model_predictions", model="loads", window="1m"), "the windows have emptied"

@@ -11,18 +11,12 @@ from tests.support.local import get
 from tests.support.prometheus import Receiver
 
 
-def _keeps_up(trial):
-    now = time.time()
-    trial.until(lambda: trial.clock() > now)
-    assert trial.monitor.get("/-/healthy")
-
-
 def _page_in_vain(trial, *targets):
     trial.page()
     for target in targets:
         trial.reaches("monitor_delivery_ok", 0, target=target)
-        assert f"Alerts did not reach alerting.{target}" in trial.monitor.log
-    _keeps_up(trial)
+        trial.logs(f"Alerts did not reach alerting.{target}")
+    trial.keeps_up()
 
 
 def alertmanager_down(trial):
@@ -56,7 +50,7 @@ def alertmanager_refusing(trial):
         trial.configure(alerting=alerting | {"alertmanagers": targets, "resend": "2s"})
         _page_in_vain(trial, "alertmanagers[1]")
         for second.status in (400, 401, 429, 503):
-            trial.until(lambda: f"HTTP {second.status}" in trial.monitor.log)
+            trial.logs(f"HTTP {second.status}")
         second.status = 200
         heard = lambda: {alert["labels"]["model"] for body in second.bodies for alert in body}  # noqa: E731
         trial.until(lambda: heard() == {"early", "during"})
@@ -83,7 +77,7 @@ def stalled_scrapers(trial, clients=150):
             client.sendall(request[:20] if number % 15 else requests)
         trial.page()
         assert get(f"{monitor.url}/metrics"), "a sound scraper is not served"
-        _keeps_up(trial)
+        trial.keeps_up()
         began = time.monotonic()
         trial.until(lambda: _sockets(monitor) < usual + 5)
     return f"{clients} clients, dropped within {time.monotonic() - began:.0f} s"

@@ -144,7 +144,7 @@ def _lose(trial, side, reason, destroy, running):
     trial.expect_gap(reason, len(trial.broker.partitions(trial.topics[side])))
     monitor.popen.send_signal(signal.SIGCONT) if running else monitor.start()
     trial.reaches("monitor_gaps_total", trial.gaps[reason], reason=reason)
-    assert f"of {trial.topics[side]}, partition 0" in monitor.log, "the gap is not in the log"
+    trial.logs(f"of {trial.topics[side]}, partition 0")
     trial.settle()
     with traffic:
         trial.page()

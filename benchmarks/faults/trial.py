@@ -58,6 +58,14 @@ class Trial:
     def reaches(self, name, value, /, **labels):
         self.monitor.wait_for(name, value, PATIENCE, **labels)
 
+    def logs(self, words):
+        self.until(lambda: words in self.monitor.log)
+
+    def keeps_up(self):
+        """Until the clock has passed the present moment."""
+        now = time.time()
+        self.until(lambda: self.clock() > now)
+
     def configure(self, **sections):
         """Takes effect at the next start, or by a reload."""
         self.config |= sections
