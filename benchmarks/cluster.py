@@ -32,12 +32,8 @@ def cpu(monitor):
 
 
 def await_events(team, events):
-    def caught_up():
-        time.sleep(1)
-        text = team.exporter().get("/metrics")
-        return runs.accepted(text) >= events and not runs.total(text, "monitor_model_stale") and text
-
-    return team.wait_until(caught_up, 1800)
+    """Scrapes as often as for one process."""
+    return runs.await_events(team.wait_until(lambda: time.sleep(1) or team.exporter()), events, 1)
 
 
 @contextmanager
@@ -230,7 +226,7 @@ def drill(broker, size, client):
         title = step.__name__.replace("_", " ").capitalize()
         row(title, target(f"{seconds:.0f}", seconds < _BACK_SECONDS, title))
 
-    table("From a change until the figures are current again", "Change", "Seconds")
+    table("With the default timeouts", "Change", "Age of the figures at worst, in seconds")
     load = steps.Load(broker, size(30_000), seconds=360, seed=1)
     with runs.scratch() as folder, Receiver() as receiver:
         compared = steps.run(folder, broker, receiver, load, {"shards": 6}, steps.FULL, tell)

@@ -1,6 +1,7 @@
 """Membership of a consumer group. It says what is ours; the reading is done elsewhere."""
 
 import threading
+import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,11 +10,13 @@ from typing import Any
 from kafka import ConsumerRebalanceListener, KafkaConsumer, TopicPartition, errors
 from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
+from kafka.structs import MemberState
 
 from monitor.cluster.brokers import Brokers
 from monitor.errors import MonitorError
 from monitor.sources.kafka.client import KafkaProblem, Partition
 from monitor.sources.kafka.python_client import explained
+from monitor.times import SECOND
 
 _RETRY_SECONDS = 1
 
@@ -65,8 +68,8 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
             "session_timeout_ms": session,
             "max_poll_interval_ms": session,
             "heartbeat_interval_ms": min(2000, session // 10),
-            "metadata_max_age_ms": 5000,
-            "retry_backoff_ms": 200,
+            "metadata_max_age_ms": min(5000, session // 6),
+            "retry_backoff_ms": min(500, session // 30),  # Also how often an idle poll wakes.
         }
         self.holding: Holding | None = None
         self.refused = False  # The group is on other terms.
@@ -84,6 +87,8 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
         """Most will come back in a moment."""
+        # If new partitions set this off and a poll ends before it does, kafka-python forgets to finish it.
+        self._consumer._coordinator.request_rejoin()
 
     def on_partitions_lost(self, lost: Collection[TopicPartition]) -> None:
         self.holding = None
@@ -105,8 +110,13 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
             if self._settings["group_instance_id"]:
                 # Fetches the topic's metadata. A leader without it assigns nothing, and forgets who had what.
                 self._consumer.beginning_offsets([TopicPartition(self._topics[0], 0)])
+            settled_at, patience = time.monotonic(), 3 * self._brokers.cluster.session_timeout / SECOND
             while not self._stopped.is_set():
                 self._consumer.poll(500)
+                if self._consumer.group_metadata().state == MemberState.STABLE:
+                    settled_at = time.monotonic()
+                elif time.monotonic() > settled_at + patience:
+                    raise KafkaProblem(f"The group {self._group} does not settle. Check the brokers.")
         except errors.InconsistentGroupProtocolError:
             self.refused, self.problem = True, None
         except errors.GroupAuthorizationFailedError:

@@ -102,7 +102,7 @@ class Member(Worker):
         began, session = time.monotonic(), self._session
         if session and session.assigned:
             self._saved["shards"] = sorted(session.assigned)
-        if session and session.shards:
+        if session and session.shards and self.survey and not self.survey.problem:
             session.shards.checkpoint()
         self.store.put("member", self._saved)
         self.store.commit()

@@ -20,6 +20,7 @@ from monitor.state.store import Store
 log = logging.getLogger(__name__)
 
 LAST_PIECE, MORE_PIECES = None, b"+"  # The keys of the records that hold one `Totals`.
+_BACKLOG_EVENTS = 50_000
 
 
 class Shard:
@@ -33,7 +34,7 @@ class Shard:
         self._joiners: dict[int, Joiner] = {}
         self.position = self._published = self._saved = self._wall = 0
         self.live = False  # It has replayed all that was published before.
-        self.replayed = 0  # Events.
+        self.replayed = self._unpublished = 0  # Events.
         self._losses: list[Loss] = []
         self._labels_lost: list[tuple[int, int]] = []
         self._skipped = False  # Entries that nobody had joined are gone, and it is not yet known until when.
@@ -113,6 +114,7 @@ class Shard:
             if joiner := joiners.get(events["model"]):
                 count = joiner.add(events, wall)
                 self.replayed += 0 if self.live else count
+                self._unpublished += count if self.live else 0
         for numbers, progress in entry.get("progress", ()):
             for joiner in filter(None, map(joiners.get, numbers)):
                 joiner.hear(progress)
@@ -122,6 +124,14 @@ class Shard:
         if self.live:
             self._losses += entry.get("losses", ())
             self._labels_lost += entry.get("labels_lost", ())
+
+    @property
+    def ripe(self) -> bool:
+        """In a backlog nobody waits for the totals, and the more events they cover, the less each costs."""
+        long_ago = self._wall - self._site.cluster.session_timeout
+        return self._unpublished >= _BACKLOG_EVENTS or any(
+            joiner.clocks.passed > long_ago for joiner in self._joiners.values()
+        )
 
     def publish(self) -> None:
         """The totals and the offset that they reach go in one transaction. `writer` has its outcome."""
@@ -145,9 +155,11 @@ class Shard:
             ]
         )
         self._published, self._losses, self._labels_lost = self.position, [], []
+        self._unpublished = 0
 
     def checkpoint(self) -> None:
-        if self._store is None or self.position == self._saved or self.position > self._published:
+        """Only of what has been published."""
+        if self._store is None or not self._saved < self.position <= self._published:
             return
         self.writer.wait()
         for joiner in self._joiners.values():

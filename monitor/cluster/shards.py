@@ -92,8 +92,8 @@ class Shards:
         if not ready or not (self._beat.due() or self._busy):
             return False
         self._busy = self._read(ready)
-        self._each(Shard.publish)
-        self._each(lambda shard: shard.opened and shard.writer.wait())
+        self._each(lambda shard: shard.publish() if shard.ripe else None)
+        self._each(lambda shard: shard.writer.wait() if shard.opened else None)
         return self._busy
 
     def _read(self, shards: list[Shard]) -> bool:
@@ -110,6 +110,7 @@ class Shards:
         return False
 
     def checkpoint(self) -> None:
+        self._each(Shard.publish)
         self._each(Shard.checkpoint)
 
     def close(self) -> None:

@@ -170,10 +170,9 @@ def run(folder, broker, receiver, load, cluster, steps, report=lambda step, seco
         try:
             with Scraper(team) as scraper:
                 for step in steps:
-                    began = time.monotonic()
                     step(team)
                     team.settle()
-                    report(step, time.monotonic() - began)
+                    report(step, scraper.take_age())
         finally:
             load.finish()
         assert scraper.scrapes > len(steps) and not scraper.faults, scraper.faults

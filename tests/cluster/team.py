@@ -29,6 +29,10 @@ def gauge(text, series):
     return sum(map(float, found)) if found else None
 
 
+def clock_lags(text):
+    return [float(lag) for lag in re.findall(r"^monitor_clock_lag_seconds.* (\S+)$", text, re.MULTILINE)]
+
+
 class Team(ExitStack):
     def __init__(self, folder, broker, config, cluster=QUICK, kafka=()):
         super().__init__()
@@ -75,9 +79,9 @@ class Team(ExitStack):
             texts = [member.get("/metrics") for member in self.members]
             live = [gauge(text, 'monitor_cluster_shards{state="live') or 0 for text in texts]
             assert sum(live) == self.shards and max(live) - min(live) <= 1, f"live shards: {live}"
-            now, lags = time.time(), re.findall(r"^monitor_clock_lag_seconds.* (\S+)$", "".join(texts), re.M)
+            now, lags = time.time(), clock_lags("".join(texts))
             assert len(lags) == len(self.config["models"]), f"clock lags: {lags}"
-            assert now - max(map(float, lags)) > began + 0.5, f"clock lags: {lags}"
+            assert now - max(lags) > began + 0.5, f"clock lags: {lags}"
             return self.exporter()
 
         return self.wait_until(settled, seconds)
@@ -90,10 +94,20 @@ class Scraper(threading.Thread):
         super().__init__(daemon=True)
         self._team, self._counter, self._ended = team, counter, threading.Event()
         self.faults, self.scrapes = [], 0
+        self._clock, self._oldest = time.time(), 0
 
     def _count(self, member):
         with suppress(OSError):
-            return gauge(get(f"{member.url}/metrics", 2), self._counter)
+            text = get(f"{member.url}/metrics", 2)
+            if lags := clock_lags(text):
+                self._oldest = max(self._oldest, time.time() - self._clock)
+                self._clock = max(self._clock, time.time() - max(lags))
+            return gauge(text, self._counter)
+
+    def take_age(self):
+        """How old the newest figures on show have been, at worst, since it was last asked."""
+        age, self._oldest = max(self._oldest, time.time() - self._clock), 0
+        return age
 
     def run(self):
         highest = 0

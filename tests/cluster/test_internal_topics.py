@@ -1,5 +1,6 @@
 """The internal topics: their settings, and who may write to them."""
 
+import time
 import urllib.error
 from contextlib import closing
 
@@ -125,6 +126,25 @@ def test_a_router_of_a_past_generation_cannot_write(group, brokers):
         first.leave()
         second.leave()
     assert whole(brokers, table.topic).get("input") == "newer"
+
+
+def test_added_partitions_are_shared_out_also_if_that_outlasts_a_poll(real_kafka, group, brokers):
+    topic, assignor = real_kafka.topic(partitions=1), groups.evenly()
+    at_once = assignor.assign
+
+    def slowly(*arguments):
+        time.sleep(0.6)
+        return at_once(*arguments)
+
+    assignor.assign = slowly
+    member = groups.Membership(brokers, group, [topic], assignor, "terms")
+    try:
+        eventually(lambda: member.holding and member.holding.numbers == {0})
+        real_kafka.add_partitions(topic, 2)
+        eventually(lambda: member.problem or member.holding.numbers == {0, 1})
+        assert member.problem is None
+    finally:
+        member.leave()
 
 
 def test_the_mergers_store_comes_back_from_its_topic(group, brokers, tmp_path):
