@@ -27,7 +27,6 @@ from monitor.service.status import Problem, Status
 from monitor.service.worker import Worker
 from monitor.sources.kafka.wall import WallClock
 from monitor.state.store import Store
-from monitor.times import FOREVER
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +73,7 @@ class Service:
 
     def status(self) -> Status:
         status = self._status
-        if (member := status.cluster) and (member.exports_until or FOREVER) < self._wall.now():
+        if (member := status.cluster) and (member.exports_until or 0) < self._wall.now():
             # After a stall, this is asked before the loop can find out that the models are another's.
             status = replace(status, snapshots=(), clocks={}, cluster=replace(member, exports_until=None))
         if self.healthy():
