@@ -187,22 +187,27 @@ def restore_cpu(team, wipe):
 
 def rebuild(broker, size, client):
     """CPU to rebuild all shards from the log: for its events, and for its entries."""
-    traffic, entries = Traffic(size(4_000_000)), size(3000)
-    table("Restoring 16 shards, with the process's start", "From", "Events replayed", "CPU-seconds")
-    with (
-        runs.topics_with(broker, traffic.frames, PARTITIONS) as topics,
-        backlog_read(broker, topics, traffic, client, 1) as (team, _),
-    ):
-        team.members[0].stop()
-        results = {"Its checkpoints": restore_cpu(team, False), "The log": restore_cpu(team, True)}
-        runs.check(runs.figures(await_events(team, traffic.events), traffic), traffic, "the rebuilt member")
-        pad_the_log(broker, team, entries)
-        results[f"The log, with {entries * team.shards:,} more idle entries"] = restore_cpu(team, True)
-    for title, (seconds, events) in results.items():
-        row(title, f"{events:,.0f}", f"{seconds:.1f}")
-    base, whole, padded = (seconds for seconds, _ in results.values())
-    print(f"\nCPU-seconds for a million events: {(whole - base) / traffic.events * 1e6:.2f}.")
-    print(f"For a million entries: {(padded - whole) / entries / team.shards * 1e6:.0f}.")
+    table(
+        "CPU-seconds to restore 16 shards, with the process's start",
+        "Log",
+        "From checkpoints",
+        "From the log",
+        "A million",
+    )
+    for events, intervals in ((size(4_000_000), 0), (200, size(2500))):
+        traffic = Traffic(events)
+        with (
+            runs.topics_with(broker, traffic.frames, PARTITIONS) as topics,
+            backlog_read(broker, topics, traffic, client, 1) as (team, _),
+        ):
+            if intervals:
+                pad_the_log(broker, team, intervals)
+            team.members[0].stop()
+            (base, _), (whole, replayed) = restore_cpu(team, False), restore_cpu(team, True)
+            assert replayed == events
+            runs.check(runs.figures(await_events(team, events), traffic), traffic, "the rebuilt member")
+        count, what = (intervals * team.shards, "idle entries") if intervals else (events, "events")
+        row(f"{count:,} {what}", f"{base:.1f}", f"{whole:.1f}", f"{(whole - base) / count * 1e6:.2f}")
 
 
 def pad_the_log(broker, team, entries):
@@ -227,10 +232,10 @@ def drill(broker, size, client):
         row(title, target(f"{seconds:.0f}", seconds < _BACK_SECONDS, title))
 
     table("With the default timeouts", "Change", "Age of the figures at worst, in seconds")
-    load = steps.Load(broker, size(30_000), seconds=360, seed=1)
+    load = steps.Load(broker, size(12_000), seconds=340, seed=1)
     with runs.scratch() as folder, Receiver() as receiver:
         compared = steps.run(folder, broker, receiver, load, {"shards": 6}, steps.FULL, tell)
-    print(f"\nAfter {load.events:,} events, all {compared:,} series equal one process's and the oracle's.")
+    print(f"\nAfter {load.events:,} events, all {compared:,} series agree with one process and the oracle.")
 
 
 def grant(broker, kind, name, operations):

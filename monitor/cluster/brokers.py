@@ -181,6 +181,15 @@ class Writer:
         def transact() -> None:
             producer = self._producer
             producer.begin_transaction()
+            try:
+                fill(producer)
+                producer.commit_transaction()
+            except errors.KafkaError:
+                with suppress(errors.KafkaError):
+                    producer.abort_transaction()  # Or readers would wait for it to time out.
+                raise
+
+        def fill(producer: Any) -> None:
             for topic, partition, key, value in records:
                 producer.send(topic, value, key, partition=partition)
             if offsets:
@@ -188,7 +197,6 @@ class Writer:
                 producer.flush()
                 marks = {TopicPartition(*key): OffsetAndMetadata(at, "", -1) for key, at in offsets.items()}
                 producer.send_offsets_to_transaction(marks, group)
-            producer.commit_transaction()
 
         self.wait()
         self._start(transact)
@@ -198,7 +206,7 @@ class Writer:
             wait([self._future], TIMEOUT)
             if producer := self._producer:
                 try:
-                    producer.close(timeout=2)  # Aborts an open transaction, which frees those who wait.
+                    producer.close(timeout=2)
                 except errors.KafkaError:
                     producer._sender.force_close()
 

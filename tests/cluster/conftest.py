@@ -16,11 +16,11 @@ def group(real_kafka):
 
 @pytest.fixture
 def member(real_kafka, group, tmp_path):
-    """`member(models, **cluster)` gives a `Service` with an empty disk, to use in a `with`."""
+    """`member(models, **cluster)` gives a `Service`, by default with an empty disk, to use in a `with`."""
     folders = (tmp_path / f"state-{i}" for i in itertools.count())
 
-    def make(models, **cluster):
-        place = {"listen": "127.0.0.1:0", "state_dir": str(next(folders))}
+    def make(models, disk=None, **cluster):
+        place = {"listen": "127.0.0.1:0", "state_dir": str(disk or next(folders))}
         config = {"kafka": real_kafka.config | {"group": group}, "cluster": QUICK | {"shards": 2} | cluster}
         return Service(parse_config(place | config | {"models": models}))
 

@@ -5,11 +5,10 @@ import shutil
 import signal
 import threading
 import time
-from functools import lru_cache
 
 import numpy as np
 
-from tests.cluster.team import Scraper, Team, new_group, settled_series
+from tests.cluster.team import Scraper, Team, clock_lags, new_group, settled_series
 from tests.core import oracle, streams
 from tests.support.service import Monitor
 
@@ -38,7 +37,6 @@ class Load(threading.Thread):
         self._rest = [events[i] for i in rng.permutation(np.arange(len(events) // 2, len(events)))]
         self._a_step = math.ceil(len(self._rest) / seconds / 5)
         self.events, self._ended = len(events), threading.Event()
-        self.expected = lru_cache(1)(self._expected)
 
     def _send(self, events):
         for topic in self._topics:
@@ -55,8 +53,8 @@ class Load(threading.Thread):
         self._send(self._rest)
         self._rest = []
 
-    def _expected(self, minute):
-        return {key: value for each in self.streams.values() for key, value in each.expected(minute).items()}
+    def expected(self, clock):
+        return {key: value for each in self.streams.values() for key, value in each.expected(clock).items()}
 
 
 def _others(team):
@@ -183,16 +181,20 @@ def run(folder, broker, receiver, load, cluster, steps, report=lambda step, seco
             team.settle()
 
             def compared():
-                ours, theirs = (settled_series(each.get("/metrics")) for each in (team.exporter(), one))
+                text, now = team.exporter().get("/metrics"), time.time()
+                [minute, *others] = {
+                    (now - lag + doubt) // 60 for lag in clock_lags(text) for doubt in (-1, 0)
+                }
+                assert not others, "the windows are just moving"
+                ours, theirs = settled_series(text), settled_series(one.get("/metrics"))
                 assert ours.keys() == theirs.keys(), sorted(ours.keys() ^ theirs.keys(), key=str)[:10]
-                unlike = [key for key in ours if not math.isclose(ours[key], theirs[key], abs_tol=1e-9)]
+                exact = [key for key in ours if "nmae" not in key[0]]  # Its histogram is anchored elsewhere.
+                unlike = [key for key in exact if not math.isclose(ours[key], theirs[key], abs_tol=1e-9)]
                 assert not unlike, [(key, ours[key], theirs[key]) for key in unlike[:10]]
-                assert not (wrong := oracle.differences(ours, load.expected(time.time() // 60 * 60))), wrong[
-                    :10
-                ]
-                return len(ours)
+                return ours, minute * 60
 
-            count = team.wait_until(compared)
+            series, clock = team.wait_until(compared)
+        assert not (wrong := oracle.differences(series, load.expected(clock))), wrong[:10]
         assert team.series().total("monitor_events_total") == load.events
         assert not team.series().total("monitor_gaps_total")
         assert _baselines(team) == baselines
@@ -201,4 +203,4 @@ def run(folder, broker, receiver, load, cluster, steps, report=lambda step, seco
         for member in team.members:
             assert "Floor" in member.get("/model?name=fraud")
             assert "Traceback" not in member.log, member.log
-        return count
+        return len(series)

@@ -106,6 +106,8 @@ class Scraper(threading.Thread):
 
     def take_age(self):
         """How old the newest figures on show have been, at worst, since it was last asked."""
+        for member in self._team.members:
+            self._count(member)
         age, self._oldest = max(self._oldest, time.time() - self._clock), 0
         return age
 

@@ -90,15 +90,16 @@ def test_default_labels_in_a_backlog_are_a_single_processs(real_kafka, member, t
         assert settled_series(get(f"{running.url}/metrics")) == pytest.approx(expected)
 
 
-def test_lost_input_and_a_log_cut_short_each_raise_a_gap(real_kafka, group, member):
-    topics = real_kafka.topic("scores", 1), real_kafka.topic("verdicts", 1)
+def test_lost_input_and_a_rebuild_from_a_log_cut_short_each_raise_a_gap(real_kafka, group, member, tmp_path):
+    topics, disk = (real_kafka.topic("scores", 1), real_kafka.topic("verdicts", 1)), tmp_path / "disk"
     send_pairs(real_kafka, topics, range(30))
-    with member([model(*topics)]) as running:
+    with member([model(*topics)], disk) as running:
         reaches(running, "model_pairs", 30)
     send_pairs(real_kafka, topics, range(30, 50))
     real_kafka.delete_records(topics[1], 0, 40)
     real_kafka.delete_records(f"{group}.events", 0, 2)
-    with member([model(*topics)]) as running:
+    (disk / "shards/0/checkpoint.db").write_bytes(b"damaged" * 1000)
+    with member([model(*topics)], disk) as running:
         reaches(running, "model_pairs", 40)
         reaches(running, "model_alert_firing", 1, alert="ModelDataGap")
         assert value(running, "monitor_gaps_total", topic=topics[1], reason="retention") == 1
