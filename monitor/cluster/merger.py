@@ -193,7 +193,8 @@ class Merger:
             records += self._store.take_changes()
         if not records:
             return
-        self._writer.send(records, holding and holding.generation, holding and {(site.topics.state, 0): 0})
+        fence = (holding.generation, dict.fromkeys(holding.partitions, 0)) if holding else (None, None)
+        self._writer.send(records, *fence)
         self._writer.wait()
         self._confirmed = began
         if checkpoint:

@@ -27,6 +27,11 @@ class Flow:
         )
 
     @property
+    def partial(self) -> bool:
+        """Whether `topics` counts only one member's share of the records."""
+        return bool(self._status and self._status.cluster)
+
+    @property
     def problems(self) -> list[Problem]:
         known = self._status.problems if self._status else ()
         return [problem for problem in known if problem.topic in (None, *self.topics)]
@@ -51,6 +56,8 @@ class Flow:
         topics = [self.topics[name] for name in source.topics]
         if all(topic.partitions == 0 for topic in topics):
             return f"No {kind} can come: {names} does not exist."
+        if self.partial:
+            return f"No {kind} has come from {names}. `monitor check --live` tells why."
         if not any(topic.records for topic in topics):
             return f"No {kind} has come: nothing has been read from {names}."
         if any(topic.rejected for topic in topics) and not any(topic.unrouted for topic in topics):

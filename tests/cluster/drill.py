@@ -197,10 +197,10 @@ def run(folder, broker, receiver, load, cluster, steps, report=lambda step, seco
         assert not (wrong := oracle.differences(series, load.expected(clock))), wrong[:10]
         assert team.series().total("monitor_events_total") == load.events
         assert not team.series().total("monitor_gaps_total")
-        assert _baselines(team) == baselines
+        assert (kept := _baselines(team)) == baselines, sorted(kept.items() ^ baselines.items(), key=str)
         assert _pages(receiver) == ["firing"]
         assert team.series().total("model_alert_firing", alert=FLOOR["name"]) == 1
         for member in team.members:
-            assert "Floor" in member.get("/model?name=fraud")
+            assert "Floor" in (page := member.get("/model?name=fraud")) and "whole cluster" in page
             assert "Traceback" not in member.log, member.log
         return len(series)
