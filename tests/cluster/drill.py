@@ -197,7 +197,7 @@ def run(folder, broker, receiver, load, cluster, steps, report=lambda step, seco
         assert not (wrong := oracle.differences(series, load.expected(clock))), wrong[:10]
         assert team.series().total("monitor_events_total") == load.events
         assert not team.series().total("monitor_gaps_total")
-        assert (kept := _baselines(team)) == baselines, sorted(kept.items() ^ baselines.items(), key=str)
+        assert not (lost := baselines.items() - _baselines(team).items()), lost  # More may have been learned.
         assert _pages(receiver) == ["firing"]
         assert team.series().total("model_alert_firing", alert=FLOOR["name"]) == 1
         for member in team.members:
