@@ -65,6 +65,37 @@ groups:
         - Start the member again, with its own state directory if that survives. With an empty one it rebuilds from
           Kafka.
         - If it was retired on purpose, remove it from Prometheus's targets.
+  - alert: MonitorMemberRefused
+    expr: monitor_cluster_agrees{job="model-monitor"} == 0
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: The monitor at {{ $labels.instance }} takes no part in its cluster.
+      runbook_url: '{{ $externalURL }}/alerts?search={{ "MonitorMemberRefused" | urlquery }}'
+      runbook: |
+        # MonitorMemberRefused
+
+        ## Meaning
+
+        A member of a cluster is running but does no work. Its config or release differs from that of the running
+        members, or it cannot use the internal topics.
+
+        ## Impact
+
+        The other members go on with their own config, and their figures are right. A change that only this member has
+        is not in force. If all the others stop, it takes over, and models that it defines otherwise start afresh.
+
+        ## Diagnosis
+
+        1. The alert's `instance` label names the member. Its log and its page at `/` say what differs.
+        2. Compare its config file and `monitor_build_info` with another member's.
+
+        ## Mitigation
+
+        - Finish the rollout, or undo it, so that all members have one config and release.
+        - If an internal topic is named, create or correct it as the message says.
+        - `cluster.shards` cannot change. Set it back, or start a new cluster under another `kafka.group`.
   - alert: MonitorRestarting
     expr: changes(process_start_time_seconds{job="model-monitor"}[30m]) > 3
     for: 0m
