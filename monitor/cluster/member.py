@@ -163,8 +163,15 @@ class Member(Worker):
         if not exporter or exporter["settings"] == self._settings:
             self._alike_at = now
         if session.gate.refused:
-            names = session.plan.differences(plan.definitions(self.config)) if session.plan else []
-            where = f"the models {', '.join(names)}" if names else "its release, `limits` or a `lateness`"
+            # The plan may come round to ours a moment before we are let in.
+            session.differing = (
+                session.plan and session.plan.differences(session.definitions)
+            ) or session.differing
+            where = (
+                f"its models ({', '.join(session.differing)})"
+                if session.differing
+                else "its release, `limits` or a `lateness`"
+            )
             yield (
                 f"This member differs from the running ones in {where}, so it does no work. Give all members "
                 "the same config and release. A new one takes effect once no member has the old."

@@ -37,7 +37,7 @@ class Session:
         self._worker, self._identity, self._addresses = worker, identity, addresses
         config, kafka = worker.config, worker.link.kafka
         assert config.cluster
-        self.terms, self._definitions, topics = (
+        self.terms, self.definitions, topics = (
             plan.terms(config),
             plan.definitions(config),
             Topics.of(kafka.group),
@@ -65,6 +65,7 @@ class Session:
         self._failed_at: dict[str, int] = {}  # By role, in wall time.
         self._beat = Beat(config.cluster, 0.9)
         self.replayed = 0
+        self.differing: list[str] = []  # The models for which it was last refused.
 
     def _fail(self, role: str, error: MonitorError) -> None:
         self._failed_at[role] = self._worker.wall.now()
@@ -133,7 +134,7 @@ class Session:
 
     @property
     def planned(self) -> bool:
-        return self.plan is not None and self.plan.definitions == self._definitions
+        return self.plan is not None and self.plan.definitions == self.definitions
 
     def _merge(self) -> bool:
         if not (holding := _holding(self._merging)):

@@ -26,7 +26,9 @@ def test_a_member_that_disagrees_says_so_and_its_config_waits_for_the_old_to_go(
     reaches(first, "model_pairs", 80)
     with member(new) as second:
         try:
-            assert "differs from the running ones in the models added, changed" in problem(second, "cluster")
+            assert "differs from the running ones in its models (added, changed)" in problem(
+                second, "cluster"
+            )
             send_pairs(real_kafka, topics, range(40, 60))
             reaches(first, "model_pairs", 120)
             assert value(first, "model_accuracy", model="changed") == 1
