@@ -55,6 +55,7 @@ def main():
     _mark(shared, Store, "commit", "committing")
     assert loop._CHECKPOINT_SECONDS and loop._CHECKPOINT_SHARE
     loop._CHECKPOINT_SECONDS, loop._CHECKPOINT_SHARE = 0.2, 1  # So that a short life has checkpoints.
+    loop._IDLE_CHECKPOINT_SHARE = 1
     cli.main()
 
 

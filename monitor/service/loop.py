@@ -13,6 +13,7 @@ from monitor.state.store import Store
 
 _CHECKPOINT_SECONDS = 5
 _CHECKPOINT_SHARE = 0.05  # Slow checkpoints come more rarely, up to the limit below.
+_IDLE_CHECKPOINT_SHARE = 0.005  # While nothing is read, a crash would lose only some moves of the clock.
 _LONGEST_CHECKPOINT_SECONDS = 60
 _SKIPPED_IN_A_BACKLOG = 5  # Checkpoints, of every six: there they store sums that are about to expire.
 
@@ -25,7 +26,7 @@ class Loop(Worker):
         self.watch = Watch(config, store, wall, own_url)
         self.watch.recounting.update((shelf.get("life") or {}).get("recounting", ()))
         super().__init__(config, store, wall, wake)
-        self.feeds, self._checkpoint_due = Feeds(shelf, self.link.client, wall), 0.0
+        self.feeds, self._saved_at, self._has_read = Feeds(shelf, self.link.client, wall), 0.0, False
         self.feeds.configure(config, self.watch.pipeline.models, self.link.client)
 
     def reconfigure(self, config: Config) -> None:
@@ -55,10 +56,13 @@ class Loop(Worker):
             self._advance(feed, turn.union(haul.batches))
             self.ledger.enter(haul, seen, self.link.client.fields, self.link.dead)
             seen |= feed.topics
+            self._has_read |= bool(haul.messages or haul.gaps)
             busy |= bool(haul.messages or haul.gaps) or feed.expecting
         self.feeds.merge()
         self.watch.expire_gaps()
-        now, due = self.wall.now(), self._checkpoint_due
+        share = _CHECKPOINT_SHARE if self._has_read else _IDLE_CHECKPOINT_SHARE
+        pause = min((self.checkpoint_seconds or 0) / share, _LONGEST_CHECKPOINT_SECONDS)
+        now, due = self.wall.now(), self._saved_at + max(_CHECKPOINT_SECONDS, pause)
         if busy and any(self.watch.stale(name, now) for name in self.watch.clocks):
             due += _SKIPPED_IN_A_BACKLOG * _CHECKPOINT_SECONDS
         if self.watch.notifier.urgent or time.monotonic() >= due:
@@ -96,8 +100,7 @@ class Loop(Worker):
         self.watch.notifier.release()
         self.link.committer.offsets = positions(self.feeds)
         self.checkpointed, self.checkpoint_seconds = self.wall.now(), time.monotonic() - began
-        pause = min(self.checkpoint_seconds / _CHECKPOINT_SHARE, _LONGEST_CHECKPOINT_SECONDS)
-        self._checkpoint_due = time.monotonic() + max(_CHECKPOINT_SECONDS, pause)
+        self._saved_at, self._has_read = time.monotonic(), False
 
     def finish(self) -> None:
         self.checkpoint()

@@ -18,7 +18,7 @@ from monitor.alerts.transition import Transition
 from monitor.export.snapshot import Snapshot
 from monitor.model import ModelPipeline
 
-_SHARE_OF_A_CORE = 0.03
+_SHARE_OF_A_CORE = 0.02
 _MOST_SECONDS = 0.5  # That can be saved up.
 _SECONDS_AT_A_TIME = 0.7  # Then Kafka is read again, so that the next models show fresher totals.
 

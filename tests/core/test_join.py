@@ -1,7 +1,9 @@
 """The rules of the join, one at a time."""
 
+import numpy as np
 import pytest
 
+from monitor.join.index import Index, fingerprints
 from monitor.join.rules import MAX_PER_ID
 from monitor.times import FOREVER, SECOND
 from tests.core.streams import NOW, config
@@ -190,3 +192,16 @@ class TestUnseenTruth:
         driver.advance(NOW)
         assert driver.value("recall", window="6h") == pytest.approx(10 / 11)
         assert driver.value("pairs_without_weight", window="6h") == 1
+
+
+def test_a_large_index_finds_every_row_of_a_key_and_no_other():
+    keys = np.random.default_rng(1).integers(0, 2**64, 700_000, np.uint64)
+    keys[-1] = keys[7]
+    index = Index()
+    index.add(keys[1000:], 1000)
+    index.add(keys[:500], 0)
+    assert index.find(np.sort(fingerprints(keys[:2000]))).tolist() == [
+        *range(500),
+        *range(1000, 2000),
+        699_999,
+    ]
