@@ -39,4 +39,4 @@ models:
       baseline: 1y                # Every season once.
     alerts:
       - {name: OffByALevel, metric: mae, window: 30d, above: 1, min_samples: 10}
-      - {name: WorstStormsMissed, metric: recall, class: 5, window: 1y, below: 0.5, severity: warning}
+      - {name: WorstStormsMissed, metric: recall, class: 5, window: 1y, below: 0.5, min_samples: 10, severity: warning}

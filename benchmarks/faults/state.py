@@ -141,6 +141,7 @@ def damaged_state(trial):
 
 
 def second_process(trial):
+    trial.monitor.ready()  # Or the second might be the first.
     with trial.traffic:
         trial.page()
         _refused(trial, trial.monitor.state_dir, "another process is using")
