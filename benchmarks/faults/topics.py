@@ -135,12 +135,13 @@ def _lose(trial, side, reason, destroy, running):
     trial.settle()
     monitor.popen.send_signal(signal.SIGSTOP) if running else trial.stop()
     time.sleep(1.5)  # Fetches that were under way have been answered.
-    events = traffic.draw(began := time.time() - 1, 1) + pair("canary", traffic.new_id())
+    events = traffic.draw(time.time() - 1.1, 1) + pair("canary", traffic.new_id())
+    times = [event["timestamp"] for _, event in events]
     traffic.note([event for event in events if event[0] != side])
     traffic.write(events)
     traffic.flush()
     destroy(trial.topics[side])
-    trial.blind += [(began - 0.001, time.time() + 0.001)] * (side == LABELS)
+    trial.blind += [(min(times), max(times))] * (side == LABELS)
     trial.expect_gap(reason, len(trial.broker.partitions(trial.topics[side])))
     monitor.popen.send_signal(signal.SIGCONT) if running else monitor.start()
     trial.reaches("monitor_gaps_total", trial.gaps[reason], reason=reason)
