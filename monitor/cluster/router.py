@@ -23,7 +23,8 @@ from monitor.service.feeds import positions
 from monitor.service.ledger import Ledger
 from monitor.service.link import Link
 from monitor.sources.kafka.client import Partition
-from monitor.sources.kafka.feed import Feed, Haul
+from monitor.sources.kafka.feed import Feed
+from monitor.sources.kafka.haul import Haul
 from monitor.sources.kafka.survey import Survey
 
 _Places = dict[Partition, tuple[Any, ...] | None]  # Where a model stands in each partition.
@@ -96,7 +97,7 @@ class Router:
         self._busy = False
         for feed in self.feeds:
             hauls.append(haul := feed.read(own))
-            self._ledger.enter(haul, seen, self._link.client.fields, self._link.dead)
+            self._ledger.enter(haul, seen, self._link.dead)
             seen |= feed.topics
             behind = any(lane.behind for lane in feed.lanes.values())
             self._busy |= behind and bool(haul.messages or haul.gaps or feed.expecting)

@@ -28,7 +28,6 @@ from monitor.events.timestamps import Calendar
 from monitor.join.classes import Classes
 from monitor.metrics.measures import Measures
 from monitor.metrics.view import Facts
-from monitor.sources.files.events import decode_file
 
 # Rows need no id or time of their own. Both are read from the name of a made-up topic.
 _TOPIC, _CONSTANT = "1000000000", ((Origin.TOPIC,),)
@@ -58,6 +57,8 @@ def read_reference(model: Model) -> Batch:
 
 
 def _read(model: Model, path: Path) -> Batch:
+    from monitor.sources.files.events import decode_file  # It brings Polars, which is slow to import.
+
     sides = [
         replace(
             side,

@@ -6,7 +6,6 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
 from monitor.columns import Array, Columns
 from monitor.events.classes import fold_class, ordered_class
@@ -14,11 +13,10 @@ from monitor.events.mapping import Layout
 from monitor.events.scalars import to_text
 from monitor.events.steps import vector
 from monitor.events.table import View
-from monitor.events.values import SeriesValues, Values
+from monitor.events.values import Values
 
-_SLACK = (
-    0.05  # How far from 1 rounding may leave their sum. The top three of many classes are no distribution.
-)
+# How far from 1 rounding may leave their sum. The top three of many classes are no distribution.
+_SLACK = 0.05
 
 
 class _Block(NamedTuple):
@@ -76,10 +74,7 @@ class Probabilities:
             yield from self._split(view.values(self._layout.probabilities))
 
     def _split(self, values: Values) -> Iterator[_Block]:
-        if isinstance(values, SeriesValues) and isinstance(values.series.dtype, pl.Struct):
-            names = (
-                values.series.struct.fields
-            )  # A table has every class in every row: null stands for absent.
+        if (names := values.shared_keys) is not None:
             columns = [np.where((v := values.step(name)).present(), v.numbers(), 0.0) for name in names]
             yield _Block(slice(None), names, np.array(columns))
             return

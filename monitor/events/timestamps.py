@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
-import polars as pl
 
 from monitor.columns import Array
 from monitor.events.batch import NO_TIME
@@ -20,7 +19,7 @@ EARLIEST, LATEST = from_datetime(datetime(1000, 1, 1)), from_datetime(datetime(9
 
 _UNITS = np.array([1e11, 1e14, 1e17])  # Where epoch seconds end, then milliseconds, then microseconds.
 _SCALES = np.array([SECOND, 1000, 1, 1])
-_ISO = r"^\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d(?:\.\d+)?(Z|[-+]\d\d:?\d\d)?)?$".replace(r"\d", "[0-9]")
+ISO = r"^\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d(?:\.\d+)?(Z|[-+]\d\d:?\d\d)?)?$".replace(r"\d", "[0-9]")
 # For each character of an ISO time: its highest digit, and its worth in the date as a number and in the day.
 _HIGHEST = b"99990190390290590590"
 _PLACES = np.zeros((len("2026-03-01T00:00:00.000000"), 2))
@@ -57,15 +56,9 @@ def in_range(times: Array) -> Array:
     return np.where((times >= EARLIEST) & (times < LATEST), times, NO_TIME)
 
 
-def from_datetimes(moments: pl.Series, calendar: Calendar) -> Array:
-    if moments.dtype.time_zone is None and calendar.timezone != "UTC":  # type: ignore[attr-defined]
-        moments = moments.dt.replace_time_zone(calendar.timezone, ambiguous="earliest", non_existent="null")
-    return in_range(moments.dt.epoch("us").fill_null(NO_TIME).to_numpy())
-
-
 def from_uniform(texts: list[Any], calendar: Calendar) -> Array | None:
     """If all are ISO 8601 and differ only in the digits before their zone, as one producer's do."""
-    first = re.fullmatch(_ISO, texts[0])
+    first = re.fullmatch(ISO, texts[0])
     if first is None or not (first[2] or calendar.timezone == "UTC"):
         return None
     end = first.start(2) if first[2] else first.end()
@@ -90,27 +83,6 @@ def from_uniform(texts: list[Any], calendar: Calendar) -> Array | None:
     except (TypeError, ValueError):
         return None
     return in_range(np.array(starts)[codes] + clocks) if clocks.max() < DAY else None
-
-
-def from_texts(texts: pl.Series, calendar: Calendar) -> Array:
-    """Reads the texts that are spelled like the first, if that is a common way. `to_time` reads the rest."""
-    first = texts.drop_nulls().first()
-    if isinstance(first, str):
-        if re.fullmatch(r"-?[0-9]+", first):
-            whole = texts.cast(pl.Int64, strict=False)
-            return from_epochs(whole.fill_null(2**63 - 1).to_numpy())
-        if re.fullmatch(r"-?[0-9]+\.[0-9]+", first):
-            numbers = texts.cast(pl.Float64, strict=False).to_numpy()
-            return from_epochs(np.where(np.abs(numbers) < 2**53, numbers, np.nan))
-        if iso := re.fullmatch(_ISO, first):
-            pattern = "%+" if iso[2] else f"%Y-%m-%d{iso[1]}%H:%M:%S%.f" if iso[1] else "%Y-%m-%d"
-            if not (
-                strict := texts.str.contains(_ISO)
-            ).all():  # Polars would read some that `to_time` does not.
-                texts = texts.set(~strict.fill_null(True), None)
-            moments = texts.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
-            return from_datetimes(moments, calendar)
-    return np.full(len(texts), NO_TIME)
 
 
 def to_time(value: object, calendar: Calendar) -> int:

@@ -13,7 +13,6 @@ from itertools import repeat
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from monitor.columns import Array
 from monitor.events import timestamps
@@ -41,6 +40,11 @@ class Values:
     def complete(self) -> bool:
         """Every record has it."""
         return not self.absent and type(None) not in self._types
+
+    @property
+    def shared_keys(self) -> list[str] | None:
+        """If these are a table's rows, which all have the same keys: null stands for an absent one."""
+        return None
 
     def take(self, rows: Array) -> "Values":
         return Values([None] * len(rows) if self.absent else list(map(self.items.__getitem__, rows.tolist())))
@@ -149,8 +153,9 @@ class Values:
         if isinstance(next(item for item in items[len(items) // 2 :] + items if item is not None), str):
             if not (self._types == {str} and all(map(str.isascii, items))):
                 items = [x if type(x) is str and x.isascii() else None for x in items]
-            texts = pl.Series(items, dtype=pl.String)
-            return timestamps.from_texts(texts, calendar)
+            from monitor.events.series import from_texts
+
+            return from_texts(items, calendar)
         try:
             numbers = self._packed("q")
         except struct.error:
@@ -159,87 +164,3 @@ class Values:
                 numbers = np.array([x if type(x) is int and abs(x) < 2**63 else 0 for x in items])
         # True and false pass for 1 and 0 here, so those are left for a closer look.
         return np.where((numbers == 0) | (numbers == 1), NO_TIME, timestamps.from_epochs(numbers))
-
-
-class SeriesValues(Values):
-    def __init__(self, series: pl.Series) -> None:
-        if isinstance(series.dtype, pl.Categorical | pl.Enum):
-            series = series.cast(pl.String)
-        self.series = series.arr.to_list() if isinstance(series.dtype, pl.Array) else series
-        self._text = series.dtype == pl.String
-
-    def __len__(self) -> int:
-        return len(self.series)
-
-    @cached_property
-    def items(self) -> list[Any]:  # type: ignore[override]
-        return self.series.to_list()
-
-    @cached_property
-    def absent(self) -> bool:
-        return self.series.null_count() == len(self)
-
-    def take(self, rows: Array) -> Values:
-        return SeriesValues(self.series.gather(rows))
-
-    @property
-    def complete(self) -> bool:
-        return not self.series.null_count()
-
-    def step(self, step: Step) -> Values:
-        dtype = self.series.dtype
-        if isinstance(dtype, pl.Struct) and isinstance(step, str):
-            known = step in self.series.struct.fields
-            return SeriesValues(self.series.struct.field(step)) if known else Values([None] * len(self))
-        if isinstance(dtype, pl.List) and isinstance(step, int):
-            return SeriesValues(self.series.list.get(step, null_on_oob=True))
-        return super().step(step)
-
-    def present(self) -> Array:
-        if self._text:
-            return (self.series.str.strip_chars() != "").fill_null(False).to_numpy()
-        return (
-            (self.series.fill_nan(None) if self.series.dtype.is_float() else self.series)
-            .is_not_null()
-            .to_numpy()
-        )
-
-    def numbers(self) -> Array:
-        if not (self._text or self.series.dtype.is_numeric() or self.series.dtype == pl.Boolean):
-            return np.full(len(self), np.nan)
-        cast = self.series.cast(pl.Float64, strict=False)
-        numbers = cast.to_numpy()
-        numbers = np.where(np.isinf(numbers), np.nan, numbers)
-        if cast.null_count() > self.series.null_count():
-            rest = np.isnan(numbers).nonzero()[0]
-            numbers[rest] = self.take(rest).map(to_number, float)
-        return numbers
-
-    def ids(self) -> list[bytes]:
-        if self._text or self.series.dtype.is_integer():
-            return self.series.cast(pl.String).fill_null("").cast(pl.Binary).to_list()
-        return super().ids()
-
-    @cached_property
-    def distinct(self) -> tuple[list[Any], Array]:
-        if self._text:
-            unique = self.series.unique().drop_nulls()
-            codes = self.series.cast(pl.Enum(unique)).to_physical().cast(pl.UInt32).fill_null(len(unique))
-            return [*unique.to_list(), None], codes.to_numpy()
-        if self.series.dtype in (pl.Int8, pl.Int32, pl.Int64, pl.Boolean) and not self.series.null_count():
-            numbers = np.sort(self.series.unique().to_numpy())
-            return numbers.tolist(), numbers.searchsorted(self.series.to_numpy())
-        return Values(self.items).distinct
-
-    def _common_times(self, calendar: Calendar) -> Array:
-        dtype = self.series.dtype
-        if self._text:
-            return timestamps.from_texts(self.series, calendar)
-        if isinstance(dtype, pl.Datetime | pl.Date):
-            moments = self.series if isinstance(dtype, pl.Datetime) else self.series.cast(pl.Datetime("us"))
-            return timestamps.from_datetimes(moments, calendar)
-        if dtype.is_integer():
-            return timestamps.from_epochs(
-                self.series.cast(pl.Int64, strict=False).fill_null(2**63 - 1).to_numpy()
-            )
-        return timestamps.from_epochs(self.numbers()) if dtype.is_float() else np.full(len(self), NO_TIME)

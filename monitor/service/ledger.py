@@ -6,9 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 
 from monitor.events.batch import Rejection
-from monitor.sources.kafka.client import Fields
 from monitor.sources.kafka.dead_letters import DeadLetters, letter
-from monitor.sources.kafka.feed import Haul
+from monitor.sources.kafka.haul import Haul
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +22,7 @@ class Ledger:
         self._this_minute: Counter[tuple[str, str]] = Counter()
         self._minute_ends = 0.0
 
-    def enter(self, haul: Haul, repeated: Collection[str], fields: Fields, dead: DeadLetters | None) -> None:
+    def enter(self, haul: Haul, repeated: Collection[str], dead: DeadLetters | None) -> None:
         """Of `repeated` topics, which others have read already, only a model's own rejections count."""
         for gap in haul.gaps:
             topic, number = gap.partition
@@ -40,20 +39,20 @@ class Ledger:
             topic, number = partition = haul.partition(record)
             if topic in repeated and rejection.model is None:
                 continue
-            message, reason = haul.messages[record], rejection.reason
+            reason = rejection.reason
             self.rejected[topic][reason] += 1
             self._this_minute[topic, reason] += 1
             if self._this_minute[topic, reason] <= LINES_A_MINUTE:
                 place = {
                     "topic": topic,
                     "partition": number,
-                    "offset": fields.offset(message),
+                    "offset": haul.messages.offset(record),
                     "reason": reason,
                 }
                 place |= {"model": rejection.model} if rejection.model else {}
                 log.warning("A record was set aside: %s.", rejection.detail, extra={"fields": place})
             if dead:
-                letters.append(letter(message, fields, partition, rejection))
+                letters.append(letter(haul.messages[record : record + 1], partition, rejection))
         if dead and letters:
             dead.send(letters)
 

@@ -7,7 +7,8 @@ from monitor.config.root import Config
 from monitor.service.feeds import Feeds, positions
 from monitor.service.watch import Watch
 from monitor.service.worker import Worker
-from monitor.sources.kafka.feed import Feed, Haul
+from monitor.sources.kafka.feed import Feed
+from monitor.sources.kafka.haul import Haul
 from monitor.sources.kafka.wall import WallClock
 from monitor.state.store import Store
 
@@ -54,7 +55,7 @@ class Loop(Worker):
             haul = feed.read(survey)
             self._ingest(feed, haul)
             self._advance(feed, turn.union(haul.batches))
-            self.ledger.enter(haul, seen, self.link.client.fields, self.link.dead)
+            self.ledger.enter(haul, seen, self.link.dead)
             seen |= feed.topics
             self._has_read |= bool(haul.messages or haul.gaps)
             busy |= bool(haul.messages or haul.gaps) or feed.expecting

@@ -89,7 +89,7 @@ def test_records_that_inflate_come_a_few_at_a_time_and_in_order(real_kafka, monk
                 polled = reader.poll([awaited], 0.05)
                 assert sum(len(fetched.messages) for fetched in polled) <= 20
                 for fetched in polled:
-                    read[fetched.partition] += map(client.fields.value, fetched.messages)
+                    read[fetched.partition] += fetched.messages.values()
     assert all(found == values for found in read.values())
 
 

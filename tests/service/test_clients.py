@@ -8,7 +8,8 @@ from confluent_kafka import ConsumerGroupTopicPartitions
 
 from monitor.config.kafka import Kafka
 from monitor.errors import ConfigError
-from monitor.sources.kafka.client import KafkaProblem, KafkaRecords, Letter, Span, client_for
+from monitor.sources.kafka.client import KafkaProblem, Letter, Span, client_for
+from monitor.sources.kafka.messages import KafkaRecords, Messages
 from monitor.sources.kafka.sample import read_sample
 from monitor.sources.kafka.unpacking import Unpacked
 from tests.support.local import eventually
@@ -24,9 +25,9 @@ def read(client, topic, start, end):
     with closing(client.reader({(topic, 0): start})) as reader:
         while time.monotonic() < deadline:
             for fetched in reader.poll([(topic, 0)], 0.05):
-                messages += fetched.messages
+                messages.append(fetched.messages)
                 if fetched.fault or (fetched.position or 0) >= end:
-                    return KafkaRecords(topic, messages, client.fields), fetched.fault
+                    return KafkaRecords(topic, Messages.joined(messages)), fetched.fault
     raise AssertionError(f"{topic} was not read to {end}")
 
 
@@ -74,7 +75,7 @@ def test_large_transactions_are_read_from_the_middle_of_a_batch(real_kafka, conf
     records, _ = read(client_for(config), topic, 7, 15_003)
     assert records.values == (values[7:5000] + values[10_000:] if aborted else values[7:])
     if config.client == "kafka-python":  # It would be as right, and far slower, if nothing came in parcels.
-        assert aborted or isinstance(records.messages[0][1], Unpacked)
+        assert aborted or isinstance(records.messages._runs[0].block, Unpacked)
 
 
 def test_an_offset_that_is_gone_is_a_fault(real_kafka, config):

@@ -8,7 +8,8 @@ from crc32c import crc32c
 from kafka.consumer.fetcher import ConsumerRecord
 from kafka.record import MemoryRecords, MemoryRecordsBuilder
 
-from monitor.sources.kafka.parcels import FIELDS, Parcels
+from monitor.sources.kafka.messages import Messages
+from monitor.sources.kafka.parcels import Parcels
 
 PARTITION = ("events", 0)
 BROKER_TIME, CONTROL = 0x08, 0x20
@@ -65,8 +66,11 @@ def carried(data, position=0):
         for row in parsed(parcels.put_by(PARTITION, data))
     ]
     fetched = list(parcels.claim(PARTITION, records, position))
-    rows = [[field(message) for field in FIELDS] for each in fetched for message in each.messages]
-    rows = [(value, key, list(headers), *rest) for value, key, headers, *rest in rows]
+    got = Messages.joined(each.messages for each in fetched)
+    offsets = map(got.offset, range(len(got)))
+    rows = list(
+        zip(got.values(), got.keys(), map(list, got.headers()), got.milliseconds(), offsets, strict=True)
+    )
     return rows, max(each.position or 0 for each in fetched), fetched[-1].fault
 
 
@@ -82,7 +86,7 @@ def test_every_field_equals_the_librarys(seed):
 
 
 def test_a_long_fetch_makes_several_parcels():
-    data = b"".join(log_of(random.Random(0), [1500] * 4))
+    data = b"".join(log_of(random.Random(0), [4500] * 4))
     assert tickets(data) == 2
     assert carried(data)[0] == parsed(data)
 

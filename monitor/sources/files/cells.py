@@ -10,8 +10,9 @@ import polars as pl
 from monitor.columns import Array
 from monitor.errors import MonitorError
 from monitor.events.batch import NO_TIME
+from monitor.events.series import SeriesValues
 from monitor.events.timestamps import Calendar
-from monitor.events.values import SeriesValues, Values
+from monitor.events.values import Values
 from monitor.sources.files.dates import Dates
 
 _NULLS = ["", "NULL", "null", "\\N", "NaN", "nan", "#N/A"]  # Not NA, which is Namibia.

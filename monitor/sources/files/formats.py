@@ -16,7 +16,7 @@ from monitor.config.root import Limits
 from monitor.errors import MonitorError
 from monitor.events import paths
 from monitor.events.parsing import JsonParser
-from monitor.events.values import SeriesValues
+from monitor.events.series import SeriesValues
 from monitor.sources.files.delimited import read_delimited
 from monitor.sources.files.rows import Chunk, Rows, plain_name
 

@@ -1,19 +1,15 @@
 """What the monitor needs of a Kafka client. Each library implements this in one module."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
-import numpy as np
-
-from monitor.columns import Array
 from monitor.config.kafka import Kafka
 from monitor.errors import MonitorError
 from monitor.events.batch import Headers
+from monitor.sources.kafka.messages import Messages
 
 Partition = tuple[str, int]
-Message = Any  # The library's own object; `Fields` reads it.
 
 TIMEOUT = 10  # Seconds, for any one request.
 POLL_RECORDS = 10_000
@@ -21,40 +17,6 @@ POLL_RECORDS = 10_000
 
 class KafkaProblem(MonitorError):
     """The brokers cannot be reached, or refuse us. Trying again later may work."""
-
-
-class Fields(NamedTuple):
-    """Written in C where they can be: they are mapped over every record."""
-
-    value: Callable[[Message], bytes | None]
-    key: Callable[[Message], bytes | None]
-    headers: Callable[[Message], Headers | None]
-    milliseconds: Callable[[Message], int]
-    offset: Callable[[Message], int]
-
-
-@dataclass
-class KafkaRecords:
-    topic: str
-    messages: list[Message]
-    fields: Fields
-
-    @cached_property
-    def values(self) -> list[bytes | None]:
-        return list(map(self.fields.value, self.messages))
-
-    @cached_property
-    def keys(self) -> list[bytes | None]:
-        return list(map(self.fields.key, self.messages))
-
-    @cached_property
-    def headers(self) -> list[Headers]:
-        return [headers or () for headers in map(self.fields.headers, self.messages)]
-
-    @cached_property
-    def times(self) -> Array:
-        times = np.fromiter(map(self.fields.milliseconds, self.messages), np.int64, len(self.messages))
-        return np.where((times >= 0) & (times < 2**48), times * 1000, -1)
 
 
 class Fault(NamedTuple):
@@ -66,7 +28,7 @@ class Fault(NamedTuple):
 
 class Fetched(NamedTuple):
     partition: Partition
-    messages: list[Message]
+    messages: Messages
     position: int | None  # The next offset. It also steps over markers and aborted or compacted records.
     fault: Fault | None = None
 
@@ -133,8 +95,6 @@ class Writer(Protocol):
 
 class Client(Protocol):
     """Whatever talks to a broker raises KafkaProblem, and no error of the library's."""
-
-    fields: Fields
 
     def reader(self, positions: Mapping[Partition, int]) -> Reader: ...
     def admin(self) -> Admin: ...

@@ -22,6 +22,7 @@ from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-d
 from monitor.config.kafka import Kafka
 from monitor.config.secrets import redact, reveal
 from monitor.errors import ConfigError
+from monitor.events.batch import Headers
 from monitor.sources.kafka import security, tokens
 from monitor.sources.kafka.client import (
     POLL_RECORDS,
@@ -29,13 +30,13 @@ from monitor.sources.kafka.client import (
     Admin,
     Fault,
     Fetched,
-    Fields,
     Letter,
     Partition,
     Span,
     TopicInfo,
     client_for,
 )
+from monitor.sources.kafka.messages import NO_MESSAGES, Messages
 
 _COMMON = {
     "client.id": "model-monitor",
@@ -61,8 +62,6 @@ _UNREADABLE = {KafkaError._BAD_MSG, KafkaError._BAD_COMPRESSION, KafkaError._NOT
 
 
 class ConfluentClient:
-    fields = Fields(Message.value, Message.key, Message.headers, lambda m: m.timestamp()[1], Message.offset)  # type: ignore[arg-type]
-
     def __init__(self, config: Kafka) -> None:
         self.config, self._options = config, security.user_options(config, ".")
         self._api_version = self._options.pop("api.version", None)  # An option of kafka-python's.
@@ -150,6 +149,30 @@ class _Reader(_Connection):
         self._handle.close()
 
 
+class _Consumed:
+    def __init__(self, messages: list[Any]) -> None:
+        self._messages = messages
+        self.size = sum(map(len, messages))
+
+    def __len__(self) -> int:
+        return len(self._messages)
+
+    def offset(self, row: int) -> int:
+        return self._messages[row].offset()
+
+    def values(self, rows: slice) -> list[bytes | None]:
+        return list(map(Message.value, self._messages[rows]))
+
+    def keys(self, rows: slice) -> list[bytes | None]:
+        return list(map(Message.key, self._messages[rows]))
+
+    def headers(self, rows: slice) -> list[Headers]:
+        return [message.headers() or () for message in self._messages[rows]]
+
+    def milliseconds(self, rows: slice) -> list[int]:
+        return [message.timestamp()[1] for message in self._messages[rows]]
+
+
 def _by_partition(messages: list[Any]) -> Iterator[Fetched]:
     """Errors come among the records. What follows a fault in its partition is not to be used."""
     topics, numbers, errors = (
@@ -160,15 +183,15 @@ def _by_partition(messages: list[Any]) -> Iterator[Fetched]:
     for (topic, number, failed), run in itertools.groupby(marks):
         some, partition = messages[start : (start := start + len(list(run)))], (topic, number)
         if not failed and partition not in faulty:
-            yield Fetched(partition, some, some[-1].offset() + 1)
+            yield Fetched(partition, Messages.of(_Consumed(some)), some[-1].offset() + 1)
         for message in some if failed else ():
             if partition in faulty:
                 break
             if message.error().code() == KafkaError._PARTITION_EOF:
-                yield Fetched(partition, [], message.offset())
+                yield Fetched(partition, NO_MESSAGES, message.offset())
             elif (fault := _fault(message.error())) and topic and number is not None:
                 faulty.add(partition)
-                yield Fetched(partition, [], None, fault)
+                yield Fetched(partition, NO_MESSAGES, None, fault)
 
 
 def _fault(error: KafkaError) -> Fault | None:

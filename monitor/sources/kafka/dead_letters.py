@@ -5,24 +5,25 @@ from collections.abc import Sequence
 
 from monitor.errors import MonitorError
 from monitor.events.batch import Rejection
-from monitor.sources.kafka.client import Client, Fields, Letter, Message, Partition, Writer
+from monitor.sources.kafka.client import Client, Letter, Partition, Writer
+from monitor.sources.kafka.messages import Messages
 
 _WAITING_LETTERS, _WAITING_BYTES = 100_000, 64 * 2**20
 
 
-def letter(message: Message, fields: Fields, partition: Partition, rejection: Rejection) -> Letter:
-    """The record as it came, with what was wrong in added headers."""
+def letter(record: Messages, partition: Partition, rejection: Rejection) -> Letter:
+    """One record as it came, with what was wrong in added headers."""
     notes = {
         "reason": rejection.reason,
         "detail": rejection.detail,
         "model": rejection.model or "",
         "topic": partition[0],
         "partition": partition[1],
-        "offset": fields.offset(message),
-        "timestamp": fields.milliseconds(message),
+        "offset": record.offset(0),
+        "timestamp": record.milliseconds()[0],
     }
     added = [(f"monitor.{name}", str(note).encode(errors="backslashreplace")) for name, note in notes.items()]
-    return Letter(fields.key(message), fields.value(message), [*(fields.headers(message) or ()), *added])
+    return Letter(record.keys()[0], record.values()[0], [*record.headers()[0], *added])
 
 
 class DeadLetters:

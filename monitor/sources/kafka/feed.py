@@ -1,44 +1,29 @@
 """Models that stand at the same offsets, and so share one reader and one decoding of each record."""
 
 import time
-from bisect import bisect_right
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field, replace
 from typing import Any
 
-from monitor.columns import Array, Columns, concat, length
+from monitor.columns import Array
 from monitor.config.model import Model
 from monitor.config.root import Config
 from monitor.config.secrets import redact
-from monitor.events.batch import NO_TIME, Batch, RegistryUnavailable, Rejection
+from monitor.events.batch import NO_TIME, RegistryUnavailable
 from monitor.events.decoder import Decoder
-from monitor.sources.kafka.client import Client, KafkaRecords, Message, Partition, TopicInfo
+from monitor.sources.kafka.client import Client, Partition, TopicInfo
 from monitor.sources.kafka.clock import UNKNOWN, median
 from monitor.sources.kafka.fetcher import BATCH_BYTES, Fetcher
+from monitor.sources.kafka.haul import Haul
 from monitor.sources.kafka.lane import Gap, Lane
+from monitor.sources.kafka.messages import KafkaRecords, Messages
 from monitor.sources.kafka.survey import Survey
 from monitor.sources.kafka.wall import WallClock
 from monitor.times import FOREVER, HOUR, MINUTE
 
 _PAUSE_SECONDS = 4
-
-
-@dataclass
-class Haul:
-    """One round's records. In batches and rejections, `record` is a position in `messages`."""
-
-    messages: list[Message] = field(default_factory=list)
-    batches: dict[str, Batch] = field(default_factory=dict)
-    rejections: list[Rejection] = field(default_factory=list)
-    records: Counter[str] = field(default_factory=Counter)  # By topic.
-    unrouted: dict[str, Counter[str]] = field(default_factory=dict)  # By topic and reason.
-    gaps: list[Gap] = field(default_factory=list)
-    lost_until: dict[str, int] = field(default_factory=dict)  # By topic: the event time where a gap ends.
-    runs: list[tuple[int, Partition]] = field(default_factory=list)  # Where each partition's records start.
-
-    def partition(self, record: int) -> Partition:
-        return self.runs[bisect_right(self.runs, record, key=lambda run: run[0]) - 1][1]
+_PIECE = 50_000  # Records that are decoded at a time.
+_HAUL_BYTES = 256 * 2**20
 
 
 class Feed:
@@ -59,7 +44,7 @@ class Feed:
         self.lanes = {key: lane for key, lane in self.lanes.items() if key[0] in self.topics}
         self.paused = {}
         # Each model costs some milliseconds a batch, whatever its size.
-        self._batch = min(max(50_000, 1000 * len(models)), 400_000)
+        self._haul = min(max(_PIECE, 3000 * len(models)), 1_500_000)
 
     def to_save(self) -> list[Sequence[Any]]:
         return [(*key, lane.topic_id, lane.position, lane.blind) for key, lane in self.lanes.items()]
@@ -109,17 +94,25 @@ class Feed:
         haul.gaps += filter(None, (self.fetcher.mend(lane) for lane in self.lanes.values() if lane.online))
         if haul.gaps:
             self.fetcher.close()  # Its reader stands at the old offsets.
+        for _ in range(self._haul // _PIECE):
+            before = len(haul.messages)
+            self._read_piece(survey, haul)
+            behind = any(lane.behind for lane in self.lanes.values())
+            if not behind or len(haul.messages) == before or haul.messages.size >= _HAUL_BYTES:
+                break
+        return haul
+
+    def _read_piece(self, survey: Survey, haul: Haul) -> None:
         open_lanes = self._open_lanes()
         due = self._due(open_lanes)
-        self.expecting = not survey.problem and self.fetcher.fill(open_lanes, due, self._batch)
+        self.expecting = not survey.problem and self.fetcher.fill(open_lanes, due, _PIECE)
         for topic, shares in self._shares(due).items():
             self._decode(topic, shares, haul)
         for (topic, _), lane in self.lanes.items():
-            lane.use(0, self.fetcher.client.fields)
+            lane.use(0)
             lane.clock.reach(lane.position)
             if lane.blind and lane.clock.passed != UNKNOWN:  # Nothing follows the gap.
                 _see_again(lane, topic, self._wall.now(), haul)
-        return haul
 
     def _take_in(self, survey: Survey) -> list[Gap]:
         gaps: list[Gap | None] = []
@@ -167,9 +160,9 @@ class Feed:
 
     def _shares(self, due: Collection[Lane]) -> dict[str, list[tuple[Lane, int]]]:
         """By topic, how many records each lane gives. What one cannot fill goes to the others."""
-        size = sum(lane.bytes for lane in due) / max(1, sum(len(lane.buffer) for lane in due))
-        room, shares = min(self._batch, int(BATCH_BYTES / max(1, size))), defaultdict(list)
-        usable = sorted(((lane.usable(self.fetcher.client.fields), lane) for lane in due), key=lambda x: x[0])
+        size = sum(lane.buffer.size for lane in due) / max(1, sum(len(lane.buffer) for lane in due))
+        room, shares = min(_PIECE, int(BATCH_BYTES / max(1, size))), defaultdict(list)
+        usable = sorted(((lane.usable(), lane) for lane in due), key=lambda x: x[0])
         for i, (count, lane) in enumerate(usable):
             if count := min(count, max(1, room // (len(usable) - i))):
                 shares[lane.partition[0]].append((lane, count))
@@ -177,46 +170,27 @@ class Feed:
         return shares
 
     def _decode(self, topic: str, shares: list[tuple[Lane, int]], haul: Haul) -> None:
-        fields, base = self.fetcher.client.fields, len(haul.messages)
-        records = KafkaRecords(topic, [], fields)
-        for lane, count in shares:
-            records.messages += lane.buffer[:count]
+        parts = {lane.partition: lane.buffer[:count] for lane, count in shares}
+        messages = Messages.joined(parts.values())
         try:
-            decoded = self._decoder.decode(records)
+            decoded = self._decoder.decode(KafkaRecords(topic, messages))
         except RegistryUnavailable as error:
             self.paused[topic] = redact(str(error)), time.monotonic() + _PAUSE_SECONDS
             return
         self.paused.pop(topic, None)
         start, newest = 0, self._wall.latest() + HOUR
         for lane, count in shares:
-            haul.runs.append((base + start, lane.partition))
             times: Array = decoded.times[start : (start := start + count)]
             times = times[(times != NO_TIME) & (times <= newest)]
-            lane.use(count, fields)
+            lane.use(count)
             lane.clock.observe(times)
             if lane.blind and len(times):
                 _see_again(lane, topic, median(times[:21]), haul)
             if not lane.behind and lane.clock.passed != UNKNOWN:
-                self._wall.witness(fields.milliseconds(records.messages[start - 1]) * 1000)
-        haul.messages += records.messages
-        haul.records[topic], haul.unrouted[topic] = len(records.messages), decoded.unrouted
-        haul.rejections += [replace(each, record=each.record + base) for each in decoded.rejections]
-        for name, batch in decoded.batches.items():
-            _add(haul.batches.setdefault(name, Batch()), batch, base)
+                self._wall.witness(messages[start - 1 : start].milliseconds()[0] * 1000)
+        haul.add(topic, parts, decoded)
 
 
 def _see_again(lane: Lane, topic: str, time: int, haul: Haul) -> None:
     lane.blind = False
     haul.lost_until[topic] = max(time, haul.lost_until.get(topic, time))
-
-
-def _add(total: Batch, batch: Batch, base: int) -> None:
-    """One batch from all its topics costs a model half of what two would."""
-
-    def joined(before: Columns, more: Columns) -> Columns:
-        return concat([before, more | {"record": more["record"] + base}]) if length(more) else before
-
-    total.predictions = joined(total.predictions, batch.predictions)
-    total.labels = joined(total.labels, batch.labels)
-    total.invalid.update(batch.invalid)
-    total.spellings = batch.spellings | total.spellings

@@ -1,6 +1,7 @@
 """Keeps the lanes' buffers filled, through one reader that is replaced whenever it is in doubt."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection
 from contextlib import closing
 
@@ -62,10 +63,14 @@ class Fetcher:
         self._paused -= awaited
         self._reader.pause(set(self._paused))
         began, moved = time.monotonic(), False
+        arrived = defaultdict(list)
         for fetched in self._reader.poll(awaited, 0.05):
-            lane = self._assigned[fetched.partition]
-            moved |= fetched.partition in awaited and (fetched.position or 0) > lane.fetched
-            lane.receive(fetched, self.client.fields)
+            arrived[fetched.partition].append(fetched)
+        for partition, some in arrived.items():
+            lane = self._assigned[partition]
+            before = lane.fetched
+            lane.receive(some)
+            moved |= partition in awaited and lane.fetched > before
         self._fruitless = 0.0 if moved else self._fruitless + time.monotonic() - began
         if moved:
             self.problem = None
@@ -106,7 +111,8 @@ class Fetcher:
 
 def _batches(lanes: Collection[Lane], records: int) -> float:
     return max(
-        sum(len(lane.buffer) for lane in lanes) / records, sum(lane.bytes for lane in lanes) / BATCH_BYTES
+        sum(len(lane.buffer) for lane in lanes) / records,
+        sum(lane.buffer.size for lane in lanes) / BATCH_BYTES,
     )
 
 

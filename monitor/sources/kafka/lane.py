@@ -1,10 +1,11 @@
 """One partition as it is being read: what has been fetched, what has been used, and what was lost."""
 
-from bisect import bisect_left
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from monitor.sources.kafka.client import Fault, Fetched, Fields, Message, Partition, Span
+from monitor.sources.kafka.client import Fault, Fetched, Partition, Span
 from monitor.sources.kafka.clock import UNKNOWN, PartitionClock
+from monitor.sources.kafka.messages import NO_MESSAGES, Messages
 
 GapReason = Literal["retention", "recreated", "truncated", "unreadable"]
 _CAUSES = {
@@ -42,8 +43,7 @@ class Lane:
         self.online = False  # The last survey found it, with a leader.
         self.blocked_since: int | None = None  # One open transaction has held `end` since then.
         self.fault: Fault | None = None
-        self.buffer: list[Message] = []
-        self.bytes = 0
+        self.buffer = NO_MESSAGES
         self.clock = PartitionClock()
 
     @property
@@ -74,21 +74,18 @@ class Lane:
 
     def rewind(self) -> None:
         """Forgets what has been fetched but not used."""
-        self.fetched, self.buffer, self.bytes, self.fault = self.position, [], 0, None
+        self.fetched, self.buffer, self.fault = self.position, NO_MESSAGES, None
 
-    def receive(self, fetched: Fetched, fields: Fields) -> None:
-        self.buffer += fetched.messages
-        self.bytes += sum(map(len, filter(None, map(fields.value, fetched.messages))))
-        self.fetched, self.fault = max(self.fetched, fetched.position or 0), fetched.fault
+    def receive(self, fetched: Sequence[Fetched]) -> None:
+        self.buffer = Messages.joined([self.buffer, *(each.messages for each in fetched)])
+        self.fetched = max(self.fetched, *(each.position or 0 for each in fetched))
+        self.fault = fetched[-1].fault
 
-    def usable(self, fields: Fields) -> int:
-        if self.fetched <= self.end:
-            return len(self.buffer)
-        return bisect_left(self.buffer, self.end, key=fields.offset)
+    def usable(self) -> int:
+        return len(self.buffer) if self.fetched <= self.end else self.buffer.before(self.end)
 
-    def use(self, count: int, fields: Fields) -> None:
+    def use(self, count: int) -> None:
         if count:
-            self.bytes -= self.bytes * count // len(self.buffer)
-            del self.buffer[:count]
-        following = fields.offset(self.buffer[0]) if self.buffer else self.fetched
+            self.buffer = self.buffer[count:]
+        following = self.buffer.offset(0) if self.buffer else self.fetched
         self.position = max(self.position, min(following, self.end))

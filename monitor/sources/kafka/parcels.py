@@ -7,48 +7,72 @@ not put by, it parses as usual.
 
 import os
 import struct
-from bisect import bisect_left
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby, islice, repeat
-from operator import itemgetter
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby, islice
+from typing import Any
 
 from kafka.net import KafkaConnectionManager, KafkaNetClient, NetworkSelector
 from kafka.protocol.consumer import FetchRequest
 from kafka.record import MemoryRecordsBuilder
 
 from monitor.events.batch import Headers
-from monitor.sources.kafka.client import Fault, Fetched, Fields, Message, Partition
+from monitor.sources.kafka.client import Fault, Fetched, Partition
+from monitor.sources.kafka.messages import NO_MESSAGES, Block, Messages
 from monitor.sources.kafka.unpacking import Batch, Header, Unpacked, inflated, sound_batches
 
 _MARK = os.urandom(16)  # The key of a ticket, which no producer can know.
 _FEWEST_BYTES = 8192  # Less is not worth the fixed cost of unpacking.
-_PARCEL_RECORDS = 4000
+_PARCEL_RECORDS = 12_000
 PIECE_BYTES = 16 * 2**20
 
-# A message is its value, the columns that hold the rest of it, and its row in them.
-FIELDS = Fields(
-    value=itemgetter(0),
-    key=lambda message: message[1].keys[message[2]],
-    headers=lambda message: message[1].headers[message[2]],
-    milliseconds=lambda message: message[1].times[message[2]],
-    offset=lambda message: message[1].offsets[message[2]],
-)
+
+class _Parsed:
+    """Records that the consumer has parsed itself."""
+
+    def __init__(self, records: Iterable[Any]) -> None:
+        self._records = list(records)
+        self.size = sum(len(record.value or b"") for record in self._records)
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def offset(self, row: int) -> int:
+        return self._records[row].offset
+
+    def values(self, rows: slice) -> list[bytes | None]:
+        return [record.value for record in self._records[rows]]
+
+    def keys(self, rows: slice) -> list[bytes | None]:
+        return [record.key for record in self._records[rows]]
+
+    def headers(self, rows: slice) -> list[Headers]:
+        return [record.headers for record in self._records[rows]]
+
+    def milliseconds(self, rows: slice) -> list[int]:
+        return [record.timestamp for record in self._records[rows]]
 
 
-class _Parsed(NamedTuple):
-    """The columns of records that the consumer has parsed itself."""
+class _Gulps:
+    """kafka-python reads a socket 4 KiB at a time, and waits for the interpreter's lock after each read."""
 
-    values: Sequence[bytes | None]
-    keys: Sequence[bytes | None]
-    headers: Sequence[Headers]
-    times: Sequence[int]
-    offsets: Sequence[int]
+    def __init__(self, socket: Any) -> None:
+        self._socket = socket
+
+    def recv(self, _: int) -> bytes:
+        return self._socket.recv(2**18)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._socket, name)
 
 
 class _Manager(KafkaConnectionManager):  # type: ignore[misc]
     on_fetch: Callable[[Any], None]
+
+    async def _build_transport(self, *args: Any, **kwargs: Any) -> Any:
+        transport = await super()._build_transport(*args, **kwargs)
+        transport._sock = _Gulps(transport._sock)
+        return transport
 
     def send(self, request: Any, *args: Any, **kwargs: Any) -> Any:
         future = super().send(request, *args, **kwargs)
@@ -88,9 +112,8 @@ class Parcels:
         """Takes what the consumer gave for a partition. A parcel may begin before `position`."""
         for tickets, run in groupby(records, lambda record: record.key == _MARK):
             if not tickets:
-                rows = ((r.value, r.key, r.headers, r.timestamp, r.offset) for r in run)
-                parsed = _Parsed(*zip(*rows, strict=True))
-                yield Fetched(partition, _messages(parsed, position), parsed.offsets[-1] + 1)
+                parsed = _Parsed(run)
+                yield Fetched(partition, _messages(parsed, position), parsed.offset(-1) + 1)
                 continue
             for ticket in run:
                 number = None
@@ -130,12 +153,12 @@ def _opened(partition: Partition, batches: list[Batch], position: int) -> Iterat
         raise
     except Exception:  # Each codec has its own.
         if len(batches) == 1:
-            yield Fetched(partition, [], None, Fault("unreadable"))
+            yield Fetched(partition, NO_MESSAGES, None, Fault("unreadable"))
             return
         for batch in batches[done:]:
             yield from _opened(partition, [batch], position)
 
 
-def _messages(columns: Unpacked | _Parsed, position: int) -> list[Message]:
-    messages = zip(columns.values, repeat(columns), range(len(columns.values)))
-    return list(islice(messages, bisect_left(columns.offsets, position), None))
+def _messages(block: Block, position: int) -> Messages:
+    messages = Messages.of(block)
+    return messages[messages.before(position) :] if messages and block.offset(0) < position else messages

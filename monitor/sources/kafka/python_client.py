@@ -26,6 +26,7 @@ from monitor.sources.kafka.client import (
     Span,
     TopicInfo,
 )
+from monitor.sources.kafka.messages import NO_MESSAGES
 
 _SETTINGS = {
     "client_id": "model-monitor",
@@ -89,8 +90,6 @@ class _TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
 
 
 class PythonClient:
-    fields = parcels.FIELDS
-
     def __init__(self, config: Kafka) -> None:
         self.config, self._options = config, security.user_options(config, "_")
         self._tokens = config.sasl and tokens.Tokens(config.sasl)
@@ -165,7 +164,7 @@ class _Reader:
                 full = room <= 0 or self._bytes >= parcels.PIECE_BYTES or any(each.fault for each in some)
             for partition in () if fetched else awaited:
                 position = self._consumer.position(TopicPartition(*partition), timeout_ms=0)
-                fetched.append(Fetched(partition, [], position))
+                fetched.append(Fetched(partition, NO_MESSAGES, position))
         # A fault tells where the consumer stands, which is past what has yet to be opened.
         return [
             x._replace(position=None) if x.fault and x.partition in self._unopened else x for x in fetched
@@ -175,7 +174,7 @@ class _Reader:
         opened, size = [], 0
         for fetched in self._unopened[partition]:
             opened.append(fetched)
-            size += sum(map(len, filter(None, map(parcels.FIELDS.value, fetched.messages))))
+            size += fetched.messages.size
             if size >= parcels.PIECE_BYTES:
                 break
         else:
@@ -204,15 +203,17 @@ class _Reader:
     def _faults(self, error: Exception) -> list[Fetched]:
         if isinstance(error, errors.LogTruncationError):
             ends = {key: getattr(end, "offset", None) for key, end in error.divergent_offsets.items()}
-            return [Fetched(key, [], None, Fault("truncated", end)) for key, end in ends.items()]
+            return [Fetched(key, NO_MESSAGES, None, Fault("truncated", end)) for key, end in ends.items()]
         if isinstance(error, errors.OffsetOutOfRangeError):
-            return [Fetched(partition, [], None, Fault("out_of_range")) for partition in error.args[0]]
+            return [
+                Fetched(partition, NO_MESSAGES, None, Fault("out_of_range")) for partition in error.args[0]
+            ]
         if isinstance(error, errors.TopicAuthorizationFailedError):
             refused = [key for key in self._consumer.assignment() if key.topic in error.args[0]]
-            return [Fetched(partition, [], None, Fault("forbidden")) for partition in refused]
+            return [Fetched(partition, NO_MESSAGES, None, Fault("forbidden")) for partition in refused]
         # Only here does the library tell which batch it failed on. Another poll would never return.
         if not isinstance(error, MemoryError) and (batch := self._consumer._fetcher._next_partition_records):
-            return [Fetched(batch.topic_partition, [], batch.next_fetch_offset, Fault("unreadable"))]
+            return [Fetched(batch.topic_partition, NO_MESSAGES, batch.next_fetch_offset, Fault("unreadable"))]
         raise error
 
     def pause(self, partitions: set[Partition]) -> None:

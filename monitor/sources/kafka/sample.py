@@ -4,24 +4,23 @@ import difflib
 import time
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
 
 from monitor.config.kafka import Kafka
 from monitor.sources.kafka.client import (
     TIMEOUT,
     Client,
     KafkaProblem,
-    KafkaRecords,
-    Message,
     Partition,
     Span,
     client_for,
 )
+from monitor.sources.kafka.messages import KafkaRecords, Messages
 
 
-@dataclass
 class Sample(KafkaRecords):
-    whole: bool  # The topic holds nothing more.
+    def __init__(self, topic: str, messages: Messages, whole: bool) -> None:
+        super().__init__(topic, messages)
+        self.whole = whole  # The topic holds nothing more.
 
 
 def read_sample(kafka: Kafka, topics: Sequence[str], limit: int) -> dict[str, Sample]:
@@ -44,14 +43,14 @@ def read_sample(kafka: Kafka, topics: Sequence[str], limit: int) -> dict[str, Sa
             if share := min(size, room // (len(spans) - i)):
                 wanted[topic, number] = Span(end - share, end)
                 room -= share
-    found = {topic: Sample(topic, [], client.fields, whole[topic]) for topic in described}
-    for (topic, _), messages in _read(client, wanted).items() if wanted else ():
-        found[topic].messages += messages
-    return found
+    found: dict[str, list[Messages]] = {topic: [] for topic in described}
+    for (topic, _), parts in _read(client, wanted).items() if wanted else ():
+        found[topic] += parts
+    return {topic: Sample(topic, Messages.joined(parts), whole[topic]) for topic, parts in found.items()}
 
 
-def _read(client: Client, spans: dict[Partition, Span]) -> dict[Partition, list[Message]]:
-    found: dict[Partition, list[Message]] = {partition: [] for partition in spans}
+def _read(client: Client, spans: dict[Partition, Span]) -> dict[Partition, list[Messages]]:
+    found: dict[Partition, list[Messages]] = {partition: [] for partition in spans}
     unread, deadline = set(spans), time.monotonic() + 3 * TIMEOUT
     with closing(client.reader({partition: span.start for partition, span in spans.items()})) as reader:
         while unread:
@@ -59,7 +58,7 @@ def _read(client: Client, spans: dict[Partition, Span]) -> dict[Partition, list[
                 raise KafkaProblem(f"The topic {min(unread)[0]} gave no records in time. Check the brokers.")
             for partition, messages, position, fault in reader.poll(unread, 0.2):
                 end = spans[partition].end
-                found[partition] += [message for message in messages if client.fields.offset(message) < end]
+                found[partition].append(messages[: messages.before(end)])
                 if fault:
                     topic, number = partition
                     raise KafkaProblem(f"Partition {number} of {topic} could not be read ({fault.kind}).")

@@ -6,7 +6,7 @@ The layout is that of https://kafka.apache.org/42/implementation/message-format.
 import struct
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -76,31 +76,37 @@ class Unpacked:
         time_deltas, at = _varints(octets, at + 1)
         offset_deltas, at = _varints(octets, at)
         self._key_sizes, self._key_starts = _varints(octets, at)
-        sizes, starts = _varints(octets, self._key_starts + self._key_sizes.clip(0))
-        self._header_counts, self._header_starts = _varints(octets, starts + sizes.clip(0))
+        self._sizes, self._starts = _varints(octets, self._key_starts + self._key_sizes.clip(0))
+        self._header_counts, self._header_starts = _varints(octets, self._starts + self._sizes.clip(0))
         whole = np.array_equal(edges[np.cumsum(heads.records)], np.cumsum(list(map(len, bodies))))
         if not whole or (np.sign(edges[1:] - self._header_starts) != (self._header_counts != 0)).any():
             raise ValueError("A record does not have the length that it states.")
 
         own = partial(np.repeat, repeats=heads.records)
-        self.values = _slices(body, starts, sizes)
-        self.offsets: list[int] = (own(heads.first_offset) + offset_deltas).tolist()
+        self.size = len(body)
+        self._offsets = own(heads.first_offset) + offset_deltas
         self._times = np.where(
             own(heads.flags & _BROKER_TIME), own(heads.last_time), own(heads.first_time) + time_deltas
         )
 
-    @cached_property
-    def times(self) -> list[int]:
-        return self._times.tolist()
+    def __len__(self) -> int:
+        return len(self._offsets)
 
-    @cached_property
-    def keys(self) -> Sequence[bytes | None]:
-        return _slices(self._body, self._key_starts, self._key_sizes)
+    def offset(self, row: int) -> int:
+        return int(self._offsets[row])
 
-    @cached_property
-    def headers(self) -> list[Headers]:
-        places = zip(self._header_starts.tolist(), self._header_counts.tolist(), strict=True)
+    def values(self, rows: slice) -> list[bytes | None]:
+        return _slices(self._body, self._starts[rows], self._sizes[rows])
+
+    def keys(self, rows: slice) -> list[bytes | None]:
+        return _slices(self._body, self._key_starts[rows], self._key_sizes[rows])
+
+    def headers(self, rows: slice) -> list[Headers]:
+        places = zip(self._header_starts[rows].tolist(), self._header_counts[rows].tolist(), strict=True)
         return [_headers(self._body, at, count) if count else () for at, count in places]
+
+    def milliseconds(self, rows: slice) -> list[int]:
+        return self._times[rows].tolist()
 
 
 def _edges(body: bytes, count: int) -> list[int]:
