@@ -55,3 +55,19 @@ def spread(starts: Array, counts: Array) -> tuple[Array, Array]:
     """Every position of the ranges [start, start + count): the range that it is in, and the position."""
     owner = np.repeat(np.arange(len(counts)), counts)
     return owner, np.arange(len(owner)) + (starts - (counts.cumsum() - counts))[owner]
+
+
+def distinct(keys: Array) -> tuple[Array, Array]:
+    """As `np.unique` with the inverse, but with no sort where the keys lie close together."""
+    low, high = keys.min(), keys.max()
+    if high - low > 16 * len(keys):
+        return np.unique(keys, return_inverse=True)
+    keys = keys - low
+    present = np.zeros(high - low + 1, bool)
+    present[keys] = True
+    values = present.nonzero()[0]
+    if len(values) == len(present):
+        return values + low, keys
+    numbers = np.empty(len(present), np.int64)
+    numbers[values] = np.arange(len(values))
+    return values + low, numbers[keys]

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.columns import Array, Columns, length, run_starts
-from monitor.drift.buckets import distinct
+from monitor.columns import Array, Columns, distinct, length, run_starts
 from monitor.drift.profile import Profile, fit_profile
 from monitor.drift.record import SLOTS, STEPS_A_DAY, above, day_and_slot, delays, slot_of
 from monitor.drift.signals import Kind
@@ -55,9 +54,8 @@ class Baseline:
             raw = x = x >= self.high
         elif self.kind in ("size", "signed"):
             x = x.clip(self.low, self.high)
-            raw = (
-                raw.clip(-1e9 * self.size, 1e9 * self.size) if self.size else raw
-            )  # Keeps running sums exact.
+            # Keeps running sums exact.
+            raw = raw.clip(-1e9 * self.size, 1e9 * self.size) if self.size else raw
             if d is not None:
                 weight = d * _shrinking(x, losses["x"])
         variance = self.variance[slot]

@@ -4,26 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from monitor.columns import Array
+from monitor.columns import Array, distinct
 
 Part = Sequence[Array]  # Periods, and a matrix with a column of sums for each.
 _MOST_PARTS = 32
-
-
-def distinct(keys: Array) -> tuple[Array, Array]:
-    """As `np.unique` with the inverse, but with no sort where the keys lie close together."""
-    low, high = keys.min(), keys.max()
-    if high - low > 16 * len(keys):
-        return np.unique(keys, return_inverse=True)
-    keys = keys - low
-    present = np.zeros(high - low + 1, bool)
-    present[keys] = True
-    values = present.nonzero()[0]
-    if len(values) == len(present):
-        return values + low, keys
-    numbers = np.empty(len(present), np.int64)
-    numbers[values] = np.arange(len(values))
-    return values + low, numbers[keys]
 
 
 def by_period(times: Array, period: int, height: int, values: dict[int, Array | None]) -> Part:

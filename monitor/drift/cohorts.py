@@ -9,9 +9,8 @@ from monitor.drift.buckets import Buckets
 from monitor.drift.signals import REPORT_AGES
 from monitor.times import DAY, FOREVER, HOUR, MINUTE
 
-PREDICTIONS, OBSERVED, REPORTS, WRONG = range(
-    4
-)  # REPORTS are by their own hour. WRONG has a row for each age.
+# REPORTS are by their own hour. WRONG has a row for each age.
+PREDICTIONS, OBSERVED, REPORTS, WRONG = range(4)
 HEIGHT = WRONG + len(REPORT_AGES)
 _WEEK = 7 * 24
 

@@ -14,9 +14,8 @@ from monitor.state.store import Shelf
 WEEK = 7 * STEPS_A_DAY
 _SHARP = 0.06  # The blur at which four weeks are enough.
 _PLENTY = 5000  # Pairs at which a year is enough, however blurred.
-_SUSPECT = (
-    2.0  # Standard deviations. Worse days than that are not learned from, lest a slow decay become normal.
-)
+# Standard deviations. Worse days than that are not learned from, lest a slow decay become normal.
+_SUSPECT = 2.0
 _BY_MINUTE = 2 * STEPS_A_DAY  # For so long each minute is recorded, to learn how it flickers.
 _KEPT_DAYS = 60  # Of the days outside the baseline, so that `since` can be set to a recent date.
 

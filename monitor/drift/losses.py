@@ -13,9 +13,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from monitor.columns import Array, Columns, length, take
+from monitor.columns import Array, Columns, distinct, length, take
 from monitor.config.model import Outcome, Task
-from monitor.drift.buckets import distinct
 from monitor.drift.mistakes import cells
 
 Losses = Callable[[Columns], Columns]

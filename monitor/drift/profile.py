@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.columns import Array
-from monitor.drift.buckets import distinct
+from monitor.columns import Array, distinct
 from monitor.drift.record import SLOTS
 
 _SLOT = np.arange(SLOTS)

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from monitor.columns import Array, Columns, concat, length, take
-from monitor.drift.buckets import distinct
+from monitor.columns import Array, Columns, concat, distinct, length, take
 from monitor.state.store import Shelf
 from monitor.times import DAY, HOUR, MINUTE
 

@@ -105,9 +105,8 @@ def _pairs(model: Model) -> Columns:
     if model.task == "multiclass":
         predictions, labels, _ = classes.encode(predictions, labels, batch.spellings)
     count, pairs = length(labels), labels | predictions
-    pairs["key"] = (
-        np.random.default_rng(0).permutation(count).astype(np.uint64)
-    )  # Test sets are often sorted.
+    # Test sets are often sorted.
+    pairs["key"] = np.random.default_rng(0).permutation(count).astype(np.uint64)
     pairs |= {"at": pairs["time"], "known": pairs["time"], "sign": np.ones(count)}
     pairs = in_order(narrow_pairs(model, measures.prepare(pairs, "pairs", counts=False)))
     return pairs | {"step": np.zeros(length(pairs), np.int64)}

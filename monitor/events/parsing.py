@@ -20,9 +20,8 @@ from monitor.events.values import Values
 
 _MAX_KEYS = 128  # With more, most are other models' keys, and a dict is cheaper than so many empty slots.
 _MAX_POSITION = 16
-_UNFIT = re.compile(
-    r'[\\"\0-\x1f\ud800-\udfff]|^\d+$'
-)  # Keys that msgspec refuses, or that may be positions.
+# Keys that msgspec refuses, or that may be positions.
+_UNFIT = re.compile(r'[\\"\0-\x1f\ud800-\udfff]|^\d+$')
 _CHUNK = 256  # Records that are scanned at a time, so that they stay in the cache.
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 

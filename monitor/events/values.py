@@ -6,10 +6,11 @@ those of `SeriesValues` for the typed columns of files, give the same answers so
 
 import operator
 import struct
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from itertools import repeat
+from itertools import count, repeat
 from typing import Any
 
 import numpy as np
@@ -117,22 +118,17 @@ class Values:
     @cached_property
     def distinct(self) -> tuple[list[Any], Array]:
         """The distinct values, and each record's position among them."""
-        items = keys = self.items
-        if len(items) < 2 or self.absent:
+        items = self.items
+        if len(items) < 2 or self.absent or _one_text(items):
             return items[:1], np.zeros(len(items), np.intp)
         try:
-            seen = set(items)
-            if (0 in seen or 1 in seen) and bool in self._types and self._types & {int, float}:
+            numbers, codes = _numbered(items)
+            if (0 in numbers or 1 in numbers) and bool in self._types and self._types & {int, float}:
                 raise TypeError  # Python takes True for 1.
-            distinct = unique = list(seen)
+            return list(numbers), codes
         except TypeError:
             keys = [(id(x),) if isinstance(x, bool | dict | list) else x for x in items]
-            first = dict(zip(keys, items, strict=True))
-            unique, distinct = list(first), list(first.values())
-        if len(unique) == 1:
-            return distinct, np.zeros(len(items), np.intp)
-        codes = operator.itemgetter(*keys)(dict(zip(unique, range(len(unique)), strict=True)))
-        return distinct, np.frombuffer(bytes(codes), np.uint8) if len(unique) <= 256 else np.array(codes)
+            return list(dict(zip(keys, items, strict=True)).values()), _numbered(keys)[1]
 
     @cached_property
     def _types(self) -> set[type]:
@@ -164,3 +160,15 @@ class Values:
                 numbers = np.array([x if type(x) is int and abs(x) < 2**63 else 0 for x in items])
         # True and false pass for 1 and 0 here, so those are left for a closer look.
         return np.where((numbers == 0) | (numbers == 1), NO_TIME, timestamps.from_epochs(numbers))
+
+
+def _one_text(items: list[Any]) -> bool:
+    first = items[0]
+    return type(first) is str and items[:20] == items[-20:] and items.count(first) == len(items)
+
+
+def _numbered(keys: list[Any]) -> tuple[dict[Any, int], Array]:
+    """Numbers two or more keys in the order met."""
+    numbers: dict[Any, int] = defaultdict(count().__next__)
+    codes = operator.itemgetter(*keys)(numbers)
+    return numbers, np.frombuffer(bytes(codes), np.uint8) if len(numbers) <= 256 else np.array(codes)

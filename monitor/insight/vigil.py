@@ -48,9 +48,8 @@ class Vigil(ABC):
         self._model, self._shelf = model, shelf
         saved = shelf.get("vigil") or {}
         self.edition: Any = saved.get("edition")
-        self.norms: dict[str, Any] = saved.get(
-            "norms", {}
-        )  # From the baseline; has `tick`, `width`, `density`.
+        # From the baseline; has `tick`, `width`, `density`.
+        self.norms: dict[str, Any] = saved.get("norms", {})
         self._firing: bool = saved.get("firing", False)
         self._troubled: int = saved.get("troubled", -FOREVER)  # The last tick that was not calm.
         self._judged: int = saved.get("judged", -FOREVER)  # The first tick that is still open.
@@ -154,5 +153,5 @@ class Vigil(ABC):
 
 def _summed(index: Array, counts: Array) -> tuple[Array, Array]:
     low = index.min()
-    distinct, sums = sum_by(index - low, np.arange(len(index)), [counts[None]])
+    distinct, sums = sum_by((index - low)[None], [counts])
     return distinct + low, sums[0]

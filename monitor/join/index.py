@@ -9,7 +9,7 @@ from monitor.columns import Array, spread
 ROW_BITS = 23
 MAX_ROWS = 1 << ROW_BITS
 _ROW = np.uint64(MAX_ROWS - 1)
-_FILTERED = 1 << 19
+_FILTERED = 1 << 15
 
 
 def fingerprints(keys: Array) -> Array:

@@ -69,9 +69,8 @@ class Join:
         self._clock: int = saved.get("clock", -FOREVER)
         self.late_before: int = saved.get("late_before", -FOREVER)
         self._blind: list[Interval] = [(start, end) for start, end in saved.get("blind", [])]
-        self.withheld: int = saved.get(
-            "withheld", 0
-        )  # Predictions left unpaired as labels may have been lost.
+        # Predictions left unpaired as labels may have been lost.
+        self.withheld: int = saved.get("withheld", 0)
         self.waiting = Unjoined(self._wait, saved.get("waiting"))
         self.unmatched = Unjoined(self._wait, saved.get("unmatched"))
 

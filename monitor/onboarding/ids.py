@@ -97,9 +97,8 @@ def id_columns(survey: Survey) -> list[Column]:
 def _could_be_id(column: Column) -> bool:
     if column.numeric:
         return column.whole and uniqueness(column) > 0.9
-    return (
-        len(set(column.ids)) > 10 and uniqueness(column) > 0.05
-    )  # A request's id stands in each of its rows.
+    # A request's id stands in each of its rows.
+    return len(set(column.ids)) > 10 and uniqueness(column) > 0.05
 
 
 def uniqueness(*columns: Column) -> float:

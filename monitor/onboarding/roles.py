@@ -60,9 +60,8 @@ def find_time(survey: Survey, kind: Kind) -> Column | None:
                     (column.times > earliest) & (column.times < _PLAUSIBLE[1])
                 ).sum() >= 0.8 * column.values.present().sum():
                     return column
-    return next(
-        (column for column in survey.named(*_TIMES[:2]) if column.scalar), None
-    )  # The check will say why.
+    # The check will say why.
+    return next((column for column in survey.named(*_TIMES[:2]) if column.scalar), None)
 
 
 def _is_bookkeeping(column: Column) -> bool:

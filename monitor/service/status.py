@@ -56,9 +56,8 @@ class Status:
     ready: bool = False  # The state has been restored.
     snapshots: tuple[Snapshot, ...] = ()
     clocks: Mapping[str, int | None] = field(default_factory=dict)  # By model; newer than the snapshots'.
-    recounting: frozenset[str] = (
-        frozenset()
-    )  # Models whose counters may be behind those shown before a crash.
+    # Models whose counters may be behind those shown before a crash.
+    recounting: frozenset[str] = frozenset()
     broker_reachable: bool | None = None  # None: the first attempt is not over.
     topics: Mapping[str, TopicStatus] = field(default_factory=dict)
     problems: tuple[Problem, ...] = ()

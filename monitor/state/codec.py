@@ -2,17 +2,22 @@
 
 from typing import Any
 
+import lz4.block
 import msgspec
 import numpy as np
 import xxhash
 
-_ARRAY = 1
+_PLAIN, _COMPRESSED = 1, 2
+_WORTH_COMPRESSING = 2048  # Bytes.
 
 
 def _encode(value: Any) -> Any:
     if isinstance(value, np.ndarray):
-        parts = (value.dtype.str, value.shape, value.tobytes())
-        return msgspec.msgpack.Ext(_ARRAY, msgspec.msgpack.encode(parts))
+        code, raw = _PLAIN, value.tobytes()
+        if len(raw) >= _WORTH_COMPRESSING:  # Every item's first byte, then every second: those are alike.
+            planes = np.frombuffer(raw, np.uint8).reshape(-1, value.itemsize).T
+            code, raw = _COMPRESSED, lz4.block.compress(planes.tobytes())
+        return msgspec.msgpack.Ext(code, msgspec.msgpack.encode((value.dtype.str, value.shape, raw)))
     if isinstance(value, np.generic):
         return value.item()
     raise TypeError(f"cannot store {type(value)}")
@@ -20,7 +25,10 @@ def _encode(value: Any) -> Any:
 
 def _decode(code: int, data: memoryview) -> Any:
     dtype, shape, raw = msgspec.msgpack.decode(data, type=tuple[str, list[int], bytearray])
-    return np.frombuffer(raw, dtype).reshape(shape)
+    if code == _PLAIN:
+        return np.frombuffer(raw, dtype).reshape(shape)
+    planes = np.frombuffer(lz4.block.decompress(raw), np.uint8).reshape(np.dtype(dtype).itemsize, -1)
+    return planes.T.copy().view(dtype).reshape(shape)
 
 
 _ENCODER = msgspec.msgpack.Encoder(enc_hook=_encode)

@@ -3,8 +3,9 @@
 from bisect import bisect_right
 from collections.abc import Callable
 
+import xxhash
+
 from monitor.config.drift import Drift
-from monitor.state.codec import pack
 from monitor.state.store import Shelf
 from monitor.times import DAY, FOREVER, SECOND, from_datetime
 from monitor.windows.buckets import Buckets, Combine
@@ -25,7 +26,7 @@ def baseline_step(drift: Drift) -> int:
 
 
 def checksum(total: Tally) -> str:
-    return pack(total)[:8].hex()
+    return xxhash.xxh3_64_hexdigest(total.keys.tobytes() + total.sums.tobytes())
 
 
 class Baseline:

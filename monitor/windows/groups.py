@@ -88,16 +88,16 @@ class Groups:
         return max(segment.since + (wait if segment.since > -FOREVER + 1 else 0), int(after) + 1)
 
     def members(self, events: Columns, at: Array) -> Members:
-        rows = [events["primary"].nonzero()[0]]
-        groups = [np.full(len(rows[0]), TOTAL)]
+        lines = [np.where(events["primary"], TOTAL, -1)]
         for name, segment in self.segments.items():
             if (values := events.get(f"segment:{name}")) is None:
                 continue
-            inside = (eligible(name, events) & (at >= segment.since)).nonzero()[0]
-            whole = len(inside) == len(at)
-            rows.append(inside)
-            groups.append(self.place(name, values if whole else values[inside], at if whole else at[inside]))
-        return Members(np.concatenate(rows), np.concatenate(groups), len(rows[0]))
+            if (inside := eligible(name, events) & (at >= segment.since)).all():
+                lines.append(self.place(name, values, at))
+            else:
+                lines.append(np.full(len(at), -1))
+                lines[-1][inside] = self.place(name, values[inside], at[inside])
+        return Members(np.array(lines))
 
     def place(self, name: str, values: Array, at: Array) -> Array:
         segment = self.segments[name]

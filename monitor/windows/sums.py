@@ -1,15 +1,17 @@
 """From events to tallies: what each row adds, summed by time cell and by group."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from monitor.columns import Array, run_starts, spread
+from monitor.columns import Array, distinct, run_starts
 from monitor.windows import tally
 
 Numbering = Callable[[str], int | None]
 Terms = Mapping[str, Array | list[Array]]  # By statistic: a number for each row, or several to be added.
+_MANY = 2000  # Rows. With fewer, the number of calls counts for more than what they do.
 
 
 class Addend(NamedTuple):
@@ -22,12 +24,22 @@ class Addend(NamedTuple):
     by_segment: bool = True
 
 
-class Members(NamedTuple):
-    """A row is in several groups: one list of all such memberships, those of the model's total first."""
+class Members:
+    """A row is in several groups: the model's total, and one for each segment."""
 
-    rows: Array
-    groups: Array
-    in_total: int
+    def __init__(self, groups: Array) -> None:
+        """`groups` has a line for the total, then for each segment: each row's group there, or -1."""
+        self.groups, self.width = groups, int(groups.max(initial=0)) + 1
+
+    @cached_property
+    def kinds(self) -> tuple[Array, "Members"]:
+        """Rows that are in the same groups are of one kind. Gives each row's kind, and the kinds' groups."""
+        kinds = self.groups[0] + 1
+        for line in self.groups[1:]:
+            kinds = distinct(kinds * (self.width + 1) + line)[1]
+        examples = np.zeros(kinds.max() + 1, np.int64)
+        examples[kinds] = np.arange(len(kinds))
+        return kinds, Members(self.groups[:, examples])
 
 
 class Entries(NamedTuple):
@@ -40,47 +52,54 @@ def summed(
     addends: Iterable[Addend], sign: Array | None, cells: Array, members: Members, number: Numbering
 ) -> Iterator[Entries]:
     """Sums each addend by cell, group and bin. Statistics that get no number are passed over."""
-    width = int(members.groups.max(initial=0)) + 1
-    all_slots = cells[members.rows] * width + members.groups
     for addend in _with_scalars_together(addends):
-        size = len(all_slots) if addend.by_segment else members.in_total
-        rows, slots = members.rows[:size], all_slots[:size]
         named = [
             (stat, term)
             for name, terms in addend.terms.items()
             if (stat := number(name)) is not None
             for term in (terms if isinstance(terms, list) else [terms])
         ]
-        if not (named and size):
+        if not named or not (values := np.array([term for _, term in named], np.float64)).size:
             continue
-        values = np.array([term for _, term in named], np.float64)
+        rows = slice(None) if addend.rows is None else addend.rows
         if sign is not None:
-            values *= sign if addend.rows is None else sign[addend.rows]
-        if addend.rows is not None:
-            counts = np.bincount(addend.rows, minlength=len(cells))
-            member, rows = spread((counts.cumsum() - counts)[rows], counts[rows])
-            slots = slots[member]
-        if not (len(rows) and (cut := list(tally.limbs(values)))):
+            values *= sign[rows]
+        if not (cut := list(tally.limbs(values))):
             continue
         stats = np.array([stat for stat, _ in named])
         heads = np.concatenate([stats[which] << tally.STAT_SHIFT | limb for which, limb, _ in cut])
+        digits = [line for *_, matrix in cut for line in matrix]
 
-        # The bins that occur make a box, which is small enough to be counted densely when rows are many.
-        index, box = slots, []
+        # The bins that occur make a box in each cell, small enough to be counted densely when rows are many.
+        places, box = cells[rows], []
         for bins, shift in ((addend.major, tally.MAJOR_SHIFT), (addend.minor, tally.MINOR_SHIFT)):
             if bins is not None:
                 low = int(bins.min())
                 box.append((low, int(bins.max()) - low + 1, shift))
-                index = index * box[-1][1] + (bins[rows] - low)
-        index, sums = sum_by(index, rows, [digits for *_, digits in cut])
-        keys = np.zeros(len(index), np.int64)
+                places = places * box[-1][1] + (bins - low)
+        places, groups, sums = _by_group(places, digits, members, rows, addend.by_segment)
+        keys = groups << tally.GROUP_SHIFT
         for low, extent, shift in reversed(box):
-            index, position = np.divmod(index, extent)
+            places, position = np.divmod(places, extent)
             keys |= position + low << shift
-        cell, group = np.divmod(index, width)
-        keys |= group << tally.GROUP_SHIFT
         limb, column = sums.nonzero()
-        yield Entries(cell[column], heads[limb] | keys[column], sums[limb, column].astype(np.int64))
+        yield Entries(places[column], heads[limb] | keys[column], sums[limb, column].astype(np.int64))
+
+
+def _by_group(
+    places: Array, digits: Sequence[Array], members: Members, rows: Array | slice, by_segment: bool
+) -> tuple[Array, Array, Array]:
+    """The places and groups that occur together, and the sums of the digits there."""
+    width = members.width if by_segment else 1
+    if by_segment and len(members.groups) > 2 and len(places) > _MANY:
+        kinds, of_kinds = members.kinds
+        if (int(places.max()) + 1) * (count := of_kinds.groups.shape[1]) < len(places):
+            # Each row is then added once, and only the few sums go to several groups.
+            both, sums = sum_by((places * count + kinds[rows])[None], digits)
+            (places, rows), digits, members = np.divmod(both, count), list(sums), of_kinds
+    groups = (members.groups if by_segment else members.groups[:1])[:, rows]
+    both, sums = sum_by(np.where(groups < 0, -1, places * width + groups), digits)
+    return *np.divmod(both, width), sums
 
 
 def _with_scalars_together(addends: Iterable[Addend]) -> Iterator[Addend]:
@@ -94,15 +113,20 @@ def _with_scalars_together(addends: Iterable[Addend]) -> Iterator[Addend]:
         yield Addend(terms, by_segment=by_segment)
 
 
-def sum_by(index: Array, rows: Array, digits: list[Array]) -> tuple[Array, Array]:
-    """For each distinct index, the sum of the columns `rows` of the matrices. Exact up to 2^21 rows."""
-    if len(index) > 2000 and (size := int(index.max()) + 1) < 8 * len(index):
-        sums = np.array(
-            [np.bincount(index, line.take(rows, mode="clip"), size) for matrix in digits for line in matrix]
-        )
+def sum_by(index: Array, digits: Sequence[Array]) -> tuple[Array, Array]:
+    """Each line of `index` sends every number somewhere, or nowhere by -1. Exact up to 2^21 numbers a sum."""
+    size, count = int(index.max(initial=-1)) + 1, index.shape[1]
+    if index.size > _MANY and size < 8 * index.size:
+        flat = index.ravel() + 1
+        sums = np.array([np.bincount(flat, np.tile(line, len(index)), size + 1)[1:] for line in digits])
         present = np.flatnonzero(sums.any(axis=0))
         return present, sums[:, present]
-    order = index.argsort()
-    index = index[order]
-    starts = run_starts(index).nonzero()[0]
-    return index[starts], np.add.reduceat(np.concatenate(digits).take(rows[order], axis=1), starts, axis=1)
+    bits = count.bit_length()
+    if size.bit_length() + bits < 63:  # Sorting numbers is twice as fast as finding their order.
+        flat = np.sort(index << bits | np.arange(count), axis=None)
+        flat, order = flat >> bits, flat & (1 << bits) - 1
+    else:
+        order = index.argsort(axis=None)
+        flat, order = index.take(order), order % count
+    starts = (run_starts(flat) & (flat >= 0)).nonzero()[0]
+    return flat[starts], np.add.reduceat(np.array(digits).take(order, axis=1), starts, axis=1)

@@ -55,7 +55,7 @@ def gather(keys: Array, sums: Array, runs: int = 1) -> Tally:
     """From keys in any order, which may repeat. It helps to know how many sorted `runs` overlap in them."""
     if not len(keys):
         return EMPTY
-    order = keys.argsort(kind="stable" if runs < 6 else "quicksort")
+    order = keys.argsort(kind="stable" if runs < 16 else "quicksort")
     keys = keys.take(order)
     ends = np.append((keys[1:] != keys[:-1]).nonzero()[0], len(keys) - 1)
     running = sums.take(order).cumsum().take(ends)  # It may wrap around; the differences are still right.

@@ -102,8 +102,7 @@ def _pending(
             addends = list(collect(rows))
             enters = (rows["known"] // window.step + 1) * window.step
             leaves = (rows["at"] // window.step + 1) * window.step + (window.length or FOREVER)
-            everyone = np.arange(len(enters))
-            members = Members(everyone, np.zeros(len(enters), np.int64), len(enters))
+            members = Members(np.full((1, len(enters)), TOTAL))
             for times, sign in ((np.minimum(enters, leaves), 1), (leaves, -1)):
                 distinct, cells = np.unique(times, return_inverse=True)
                 for cell, keys, sums in summed(addends, rows.get("sign"), cells, members, stats.get):

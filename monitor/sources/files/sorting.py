@@ -85,9 +85,8 @@ class Sorter(Generic[Stream]):
         cuts, repeats = np.unique(marks[(marks >= first) & (marks <= last)], return_counts=True)
         for end, crowded in zip(cuts.tolist(), repeats > 1, strict=True):
             yield self._before(end), end
-            for stream, runs in (
-                self._runs.items() if crowded else ()
-            ):  # More than a slice share this instant.
+            # More than a slice share this instant.
+            for stream, runs in self._runs.items() if crowded else ():
                 for run in runs:
                     while columns := run.before(end + 1, size):
                         yield {stream: columns}, end

@@ -20,6 +20,9 @@ _HEADER = struct.Struct(">qiibIhiqq14xi")
 _LENGTH_ENDS, _CHECKSUM_ENDS = 12, 21  # Each covers the rest of its batch.
 _CODEC, _BROKER_TIME, _CONTROL = 0x07, 0x08, 0x20
 _DECOMPRESS = {1: codec.gzip_decode, 2: codec.snappy_decode, 3: codec.lz4_decode, 4: codec.zstd_decode}
+# By a record's first two bytes, its length with those that state it; 0 if that takes more than two.
+_HIGH, _LOW = np.divmod(np.arange(2**16), 256)
+_STEPS = np.select([_LOW < 128, _HIGH < 128], [1 + (_LOW >> 1), 2 + (_LOW - 128 >> 1) + (_HIGH << 6)])
 
 
 class Header(NamedTuple):
@@ -69,7 +72,8 @@ class Unpacked:
         bodies = [body for _, body in kept]
         self._body = body = b"".join(bodies)
         heads = Header._make(np.array([h for h, _ in kept], np.int64).reshape(-1, len(Header._fields)).T)
-        edges = np.array(_edges(body, int(np.sum(heads.records))))
+        bounds = np.cumsum([0, *map(len, bodies)])
+        edges = _edges(body, bounds[:-1], np.asarray(heads.records))
 
         octets = np.frombuffer(body, np.uint8)
         _, at = _varints(octets, edges[:-1])
@@ -78,7 +82,7 @@ class Unpacked:
         self._key_sizes, self._key_starts = _varints(octets, at)
         self._sizes, self._starts = _varints(octets, self._key_starts + self._key_sizes.clip(0))
         self._header_counts, self._header_starts = _varints(octets, self._starts + self._sizes.clip(0))
-        whole = np.array_equal(edges[np.cumsum(heads.records)], np.cumsum(list(map(len, bodies))))
+        whole = np.array_equal(edges[np.cumsum(heads.records)], bounds[1:])
         if not whole or (np.sign(edges[1:] - self._header_starts) != (self._header_counts != 0)).any():
             raise ValueError("A record does not have the length that it states.")
 
@@ -109,8 +113,21 @@ class Unpacked:
         return self._times[rows].tolist()
 
 
-def _edges(body: bytes, count: int) -> list[int]:
-    """Where each record starts, and the last ends. Only this must be done a record at a time."""
+def _edges(body: bytes, starts: Array, counts: Array) -> Array:
+    """Where each record starts, and the last ends. Many batches of short records are walked side by side."""
+    total = int(counts.sum())
+    if total > 24 * (longest := int(counts.max(initial=0))):
+        pairs: Array = np.ndarray(len(body) - 1, "<u2", body, strides=1)
+        ends = np.empty((longest, len(counts)), np.int64)
+        for row in ends:
+            starts = np.add(starts, _STEPS[pairs[np.minimum(starts, len(body) - 2)]], out=row)
+        edges = np.append(0, ends.T[np.arange(longest) < counts[:, None]])
+        if np.diff(edges).all():
+            return edges
+    return np.array(_edges_in_turn(body, total))
+
+
+def _edges_in_turn(body: bytes, count: int) -> list[int]:
     edges, at = [0], 0
     for _ in range(count):
         if (low := body[at]) < 128:
@@ -126,13 +143,14 @@ def _edges(body: bytes, count: int) -> list[int]:
 
 def _varints(octets: Array, at: Array) -> tuple[Array, Array]:
     """The zigzag number at each of these places, and the place after it."""
-    numbers, more = np.zeros(len(at), np.uint64), np.ones(len(at), bool)
-    for shift in range(0, 64, 7):
+    octet = octets.take(at, mode="clip")
+    numbers, at = (octet & 127).astype(np.uint64), at + 1
+    for shift in range(7, 64, 7):
+        if not (more := octet >= 128).any():
+            break
         octet = octets.take(at, mode="clip") * more
         numbers |= (octet & 127).astype(np.uint64) << shift
-        at, more = at + more, octet >= 128
-        if not more.any():
-            break
+        at += more
     return ((numbers >> 1) ^ -(numbers & 1)).view(np.int64), at
 
 
