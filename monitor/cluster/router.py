@@ -99,9 +99,8 @@ class Router:
             hauls.append(haul := feed.read(own))
             self._ledger.enter(haul, seen, self._link.dead)
             seen |= feed.topics
-            behind = any(lane.behind for lane in feed.lanes.values())
-            self._busy |= behind and bool(haul.messages or haul.gaps or feed.expecting)
-        news = any(haul.messages or haul.gaps or haul.lost_until for haul in hauls)
+            self._busy |= feed.behind and bool(haul.records or haul.gaps or feed.expecting)
+        news = any(haul.records or haul.gaps or haul.lost_until for haul in hauls)
         if (offsets := positions(self.feeds)) and (beat or news):
             records = [*self._entries(hauls, survey, own), *self._marks()]
             self._writer.send(records, self.holding.generation, offsets)
@@ -129,8 +128,8 @@ class Router:
         events: list[list[Events]] = [[] for _ in range(shards)]
         progress, losses, labels_lost = [], list[Loss](), list[tuple[int, int]]()
         for feed, haul in zip(self.feeds, hauls, strict=True):
-            for name, batch in haul.batches.items():
-                for shard, some in scatter(self._plan.numbers[name], batch, shards):
+            for name in list(haul.waiting):
+                for shard, some in scatter(self._plan.numbers[name], haul.take(name), shards):
                     events[shard].append(some)
             read = {
                 topic: Progress(len(survey.topics[topic].spans), list(info.spans), *times)

@@ -69,11 +69,7 @@ class Learner:
         self.learned, self.end, self._first_minute, self._left_out = None, None, None, []
 
     def save(self) -> None:
-        tables = {
-            "cells": self._cells.save(),
-            "steps": self._steps.save(),
-            "first_minute": self._first_minute,
-        }
+        tables = {"cells": self._cells.sizes, "steps": self._steps.sizes, "first_minute": self._first_minute}
         times = {"not_before": self.not_before, "start": self.start, "end": self.end, "due": self._due}
         counts = {"need": self._need, "seen": self._seen, "rows": self._rows, "worth": self._worth}
         self._shelf.put("learner", tables | times | counts | {"left_out": self._left_out, "plan": self._plan})

@@ -12,7 +12,6 @@ _DROPPED_BITS = 50  # Leaves a float's exponent and two bits: four bins to each 
 _TWINS = {"w": "rows", "wd": "w", "ww": "w", "wwxd": "wx", "wwdd": "ww"}
 _SETTLED_DELAY = 0.9  # Of the latest.
 _SETTLED = 50_000  # A part with this many rows is not merged again.
-_UNSAVED = 3000  # Rows that may wait in memory for a checkpoint.
 
 
 def slot_of(time: Array) -> Array:
@@ -94,33 +93,20 @@ class Table:
     """A table in parts, each several times the next, so that adding a minute rewrites little."""
 
     def __init__(self, shelf: Shelf, sizes: list[int]) -> None:
-        self._shelf, self._sizes = shelf, sizes
-        self._fresh: list[Columns] = []
+        self._shelf, self.sizes = shelf, sizes
 
     def add(self, table: Columns) -> None:
-        self._fresh.append(table)
-        if sum(length(each) + 50 for each in self._fresh) > _UNSAVED:
-            self.save()
-
-    def save(self) -> list[int]:
-        """Gives the sizes of the parts, by which it is opened again."""
-        if self._fresh:
-            self._store(merged(self._fresh))
-            self._fresh = []
-        return self._sizes
-
-    def _store(self, table: Columns) -> None:
-        while self._sizes and self._sizes[-1] <= min(2 * length(table), _SETTLED):
-            self._sizes.pop()
-            table = merged([self._part(len(self._sizes)), table])
-            self._shelf.delete(str(len(self._sizes)))
+        while self.sizes and self.sizes[-1] <= min(2 * length(table), _SETTLED):
+            self.sizes.pop()
+            table = merged([self._part(len(self.sizes)), table])
+            self._shelf.delete(str(len(self.sizes)))
         # Without weights or a denominator, most columns equal another. Those are stored as its name.
         stored: dict[str, Array | str] = {}
         for name, column in table.items():
             twin = _TWINS.get(name)
             stored[name] = twin if twin and np.array_equal(column, table[twin]) else column
-        self._shelf.put(str(len(self._sizes)), stored)
-        self._sizes.append(length(table))
+        self._shelf.put(str(len(self.sizes)), stored)
+        self.sizes.append(length(table))
 
     def _part(self, number: int) -> Columns:
         stored = self._shelf.get(str(number))
@@ -130,11 +116,11 @@ class Table:
         return table
 
     def read(self) -> Columns:
-        return merged([*map(self._part, range(len(self._sizes))), *self._fresh])
+        return merged([self._part(i) for i in range(len(self.sizes))])
 
     def replace(self, table: Columns) -> None:
         self._shelf.clear()
-        self._sizes, self._fresh = [], []
+        self.sizes = []
         if length(table):
             self.add(table)
 

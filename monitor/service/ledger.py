@@ -5,7 +5,6 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Collection
 
-from monitor.events.batch import Rejection
 from monitor.sources.kafka.dead_letters import DeadLetters, letter
 from monitor.sources.kafka.haul import Haul
 
@@ -30,12 +29,12 @@ class Ledger:
         for topic in haul.records.keys() - repeated:
             self.records[topic] += haul.records[topic]
             self.unrouted[topic].update(haul.unrouted[topic])
-        first: dict[int, Rejection] = {}
-        for rejection in haul.rejections:
-            first.setdefault(rejection.record, rejection)
         self._turn_minute()
         letters = []
-        for record, rejection in first.items():
+        for rejection in haul.rejections:
+            if (record := rejection.record) in haul.refused:
+                continue
+            haul.refused.add(record)
             topic, number = partition = haul.partition(record)
             if topic in repeated and rejection.model is None:
                 continue

@@ -1,7 +1,8 @@
 """The single process's work, a round at a time: read, ingest, move the clocks, checkpoint, notify."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from itertools import islice
 
 from monitor.config.root import Config
 from monitor.service.feeds import Feeds, positions
@@ -17,6 +18,8 @@ _CHECKPOINT_SHARE = 0.05  # Slow checkpoints come more rarely, up to the limit b
 _IDLE_CHECKPOINT_SHARE = 0.005  # While nothing is read, a crash would lose only some moves of the clock.
 _LONGEST_CHECKPOINT_SECONDS = 60
 _SKIPPED_IN_A_BACKLOG = 5  # Checkpoints, of every six: there they store sums that are about to expire.
+_MODELS_A_ROUND = 75
+_CARRIED = 200_000  # Records that may be kept for models that wait for their turn.
 
 
 class Loop(Worker):
@@ -31,6 +34,7 @@ class Loop(Worker):
         self.feeds.configure(config, self.watch.pipeline.models, self.link.client)
 
     def reconfigure(self, config: Config) -> None:
+        self._serve_the_rest()
         self.watch.reconfigure(config)
         super().reconfigure(config)
         self.feeds.configure(config, self.watch.pipeline.models, self.link.client)
@@ -43,22 +47,23 @@ class Loop(Worker):
         return self.feeds
 
     def step(self) -> bool:
-        level = not any(lane.behind for feed in self.feeds for lane in feed.lanes.values())
-        if level and self.link.surveyor.latest is not self.survey:
+        if not any(feed.behind for feed in self.feeds) and self.link.surveyor.latest is not self.survey:
             self.link.surveyor.renew()  # After a long round, what came since the sample would wait another.
-        survey, busy, turn = self.link.surveyor.latest, False, set[str]()
+        survey, busy, idle = self.link.surveyor.latest, False, set[str]()
         if survey is not self.survey:
-            self.survey, turn = survey, self.watch.turn()
+            self.survey, idle = survey, self.watch.turn()
         seen: set[str] = set()
         for feed in self.feeds if survey else ():
             assert survey
             haul = feed.read(survey)
-            self._ingest(feed, haul)
-            self._advance(feed, turn.union(haul.batches))
-            self.ledger.enter(haul, seen, self.link.dead)
+            self._record_gaps(feed, haul)
+            self._serve(feed, haul, self._whose_turn(feed, haul), idle, seen)
             seen |= feed.topics
-            self._has_read |= bool(haul.messages or haul.gaps)
-            busy |= bool(haul.messages or haul.gaps) or feed.expecting
+            self._has_read |= bool(haul.records or haul.gaps)
+            if haul.waiting:
+                self._wake()  # Those served are shown first.
+            else:
+                busy |= bool(haul.records or haul.gaps) or feed.expecting
         self.feeds.merge()
         self.watch.expire_gaps()
         share = _CHECKPOINT_SHARE if self._has_read else _IDLE_CHECKPOINT_SHARE
@@ -70,7 +75,7 @@ class Loop(Worker):
             self.checkpoint()
         return busy
 
-    def _ingest(self, feed: Feed, haul: Haul) -> None:
+    def _record_gaps(self, feed: Feed, haul: Haul) -> None:
         for gap in haul.gaps:
             topic = gap.partition[0]
             names = [model.name for model in feed.models if topic in model.topics]
@@ -78,18 +83,31 @@ class Loop(Worker):
         for topic, end in haul.lost_until.items():
             for name in (model.name for model in feed.models if topic in model.labels.topics):
                 self.watch.labels_lost(name, end)
-        wall = self.wall.latest()
-        for name, batch in haul.batches.items():
-            haul.rejections += self.watch.pipeline.models[name].ingest(batch, wall)
-        self.watch.touched.update(haul.batches)
 
-    def _advance(self, feed: Feed, wanted: set[str]) -> None:
-        times = feed.times()
+    def _whose_turn(self, feed: Feed, haul: Haul) -> list[str]:
+        """A turn costs milliseconds however few its events, so many live models go a few to a round."""
+        live = len(list(self.feeds)) == 1 and not (feed.behind or haul.gaps or haul.lost_until)
+        return list(islice(haul.waiting, _MODELS_A_ROUND if live and len(haul.messages) < _CARRIED else None))
+
+    def _serve(self, feed: Feed, haul: Haul, names: list[str], idle: Collection[str], seen: set[str]) -> None:
+        wall = self.wall.latest()
+        for name in names:
+            haul.rejections += self.watch.pipeline.models[name].ingest(haul.take(name), wall)
+        self.watch.touched.update(names)
+        times, wanted = feed.times(), {*names, *idle}
         for model in feed.models:
-            clock, passed = map(min, zip(*map(times.__getitem__, model.topics), strict=True))
-            self.watch.advance(model.name, clock, passed, model.name in wanted)
+            if model.name not in haul.waiting:  # Its clock must not pass events that it has yet to take.
+                clock, passed = map(min, zip(*map(times.__getitem__, model.topics), strict=True))
+                self.watch.advance(model.name, clock, passed, model.name in wanted)
+        self.ledger.enter(haul, seen, self.link.dead)
+
+    def _serve_the_rest(self) -> None:
+        for feed in self.feeds:
+            if (haul := Haul(feed.haul)).waiting:
+                self._serve(feed, haul, list(haul.waiting), (), set())
 
     def checkpoint(self, *, last: bool = False) -> None:
+        self._serve_the_rest()
         began = time.monotonic()
         recounting = list(self.watch.recounting if last else self.watch.pipeline.models)
         self._shelf.put("life", {"recounting": recounting, "time": self.wall.now()})

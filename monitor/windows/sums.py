@@ -11,7 +11,8 @@ from monitor.windows import tally
 
 Numbering = Callable[[str], int | None]
 Terms = Mapping[str, Array | list[Array]]  # By statistic: a number for each row, or several to be added.
-_MANY = 2000  # Rows. With fewer, the number of calls counts for more than what they do.
+_FEW = 24  # Rows for which the number of calls counts for more than what they do.
+_MANY = 2000  # Rows for which counting densely may pay.
 
 
 class Addend(NamedTuple):
@@ -22,6 +23,12 @@ class Addend(NamedTuple):
     major: Array | None = None
     rows: Array | None = None  # The row that each number is for, if not one each in order. Sorted.
     by_segment: bool = True
+
+    @property
+    def bins(self) -> list[tuple[Array, int]]:
+        """Each with its place in a key."""
+        both = (self.major, tally.MAJOR_SHIFT), (self.minor, tally.MINOR_SHIFT)
+        return [(bins.astype(np.int64, copy=False), shift) for bins, shift in both if bins is not None]
 
 
 class Members:
@@ -51,7 +58,21 @@ class Entries(NamedTuple):
 def summed(
     addends: Iterable[Addend], sign: Array | None, cells: Array, members: Members, number: Numbering
 ) -> Iterator[Entries]:
-    """Sums each addend by cell, group and bin. Statistics that get no number are passed over."""
+    """Sums each addend by cell, group and bin. Statistics that get no number are passed over.
+
+    A key may come more than once for a cell.
+    """
+    numbered = _numbered(addends, sign, number)
+    return _listed(list(numbered), cells, members) if len(cells) <= _FEW else _added(numbered, cells, members)
+
+
+class _Numbered(NamedTuple):
+    addend: Addend
+    stats: Array
+    values: Array  # A line for each of `stats`.
+
+
+def _numbered(addends: Iterable[Addend], sign: Array | None, number: Numbering) -> Iterator[_Numbered]:
     for addend in _with_scalars_together(addends):
         named = [
             (stat, term)
@@ -59,24 +80,47 @@ def summed(
             if (stat := number(name)) is not None
             for term in (terms if isinstance(terms, list) else [terms])
         ]
-        if not named or not (values := np.array([term for _, term in named], np.float64)).size:
-            continue
-        rows = slice(None) if addend.rows is None else addend.rows
-        if sign is not None:
-            values *= sign[rows]
+        if named and (values := np.array([term for _, term in named], np.float64)).size:
+            if sign is not None:
+                values *= sign if addend.rows is None else sign[addend.rows]
+            yield _Numbered(addend, np.array([stat for stat, _ in named]), values)
+
+
+def _listed(numbered: list[_Numbered], cells: Array, members: Members) -> Iterator[Entries]:
+    """An entry for every digit in every group, all addends at once."""
+    parts, every_row = [], np.arange(len(cells))
+    for addend, stats, values in numbered:
+        part = np.empty((3, *values.shape), np.int64)
+        part[0] = stats[:, None] << tally.STAT_SHIFT
+        for bins, shift in addend.bins:
+            part[0] |= bins << shift
+        part[1] = every_row if addend.rows is None else addend.rows
+        part[2] = len(members.groups) if addend.by_segment else 1
+        parts.append(part.reshape(3, -1))
+    if not parts:
+        return
+    keys, rows, reach = np.concatenate(parts, axis=1)
+    for which, limb, digits in tally.limbs(np.concatenate([v.ravel() for *_, v in numbered])[:, None]):
+        groups = members.groups[:, rows[which]]
+        line, i = ((groups >= 0) & (np.arange(len(groups))[:, None] < reach[which])).nonzero()
+        found = (keys[which] | limb)[i] | groups[line, i] << tally.GROUP_SHIFT
+        yield Entries(cells[rows[which][i]], found, digits[i, 0].astype(np.int64))
+
+
+def _added(numbered: Iterable[_Numbered], cells: Array, members: Members) -> Iterator[Entries]:
+    for addend, stats, values in numbered:
         if not (cut := list(tally.limbs(values))):
             continue
-        stats = np.array([stat for stat, _ in named])
+        rows = slice(None) if addend.rows is None else addend.rows
         heads = np.concatenate([stats[which] << tally.STAT_SHIFT | limb for which, limb, _ in cut])
         digits = [line for *_, matrix in cut for line in matrix]
 
         # The bins that occur make a box in each cell, small enough to be counted densely when rows are many.
         places, box = cells[rows], []
-        for bins, shift in ((addend.major, tally.MAJOR_SHIFT), (addend.minor, tally.MINOR_SHIFT)):
-            if bins is not None:
-                low = int(bins.min())
-                box.append((low, int(bins.max()) - low + 1, shift))
-                places = places * box[-1][1] + (bins - low)
+        for bins, shift in addend.bins:
+            low = int(bins.min())
+            box.append((low, int(bins.max()) - low + 1, shift))
+            places = places * box[-1][1] + (bins - low)
         places, groups, sums = _by_group(places, digits, members, rows, addend.by_segment)
         keys = groups << tally.GROUP_SHIFT
         for low, extent, shift in reversed(box):

@@ -32,7 +32,7 @@ def in_bulk(addend, sign, cells, groups):
 @pytest.mark.parametrize("seed", range(40))
 def test_few_or_many_rows_bins_and_groups(seed):
     dice = np.random.default_rng(seed)
-    count, bins, values = (dice.choice(some) for some in ([1, 50, 6000], [1, 3, 5000], [1, 3, 300]))
+    count, bins, values = (dice.choice(some) for some in ([1, 9, 50, 6000], [1, 3, 5000], [1, 3, 300]))
     segments = [1 + values * i + dice.integers(values, size=count) for i in range(dice.integers(4))]
     groups = np.where(dice.random((len(segments) + 1, count)) < 0.1, -1, [np.zeros(count, int), *segments])
     rows = np.sort(dice.integers(count, size=2 * count)) if dice.random() < 0.3 else None

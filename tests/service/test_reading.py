@@ -6,6 +6,8 @@ from confluent_kafka import Producer
 
 from monitor.events.batch import RegistryUnavailable
 from monitor.events.decoder import Decoder
+from monitor.service import loop
+from monitor.service.service import Service
 from monitor.sources.kafka.embedded import EmbeddedBroker
 from monitor.sources.kafka.wall import WallClock
 from tests.service.helpers import DAY, labels, model, predictions, problem, reaches, send_pairs, value
@@ -32,6 +34,30 @@ def test_a_long_backlog_makes_nothing_late_and_no_false_default(real_kafka, clie
         assert value(running, "model_accuracy") == 0.25
         assert value(running, "monitor_events_total", result="late") == 0
         assert value(running, "monitor_consumer_lag_records") == 0
+
+
+def test_models_that_take_turns_lose_nothing_to_a_stop_and_count_a_record_once(
+    real_kafka, service, monkeypatch
+):
+    monkeypatch.setattr(loop, "_MODELS_A_ROUND", 1)
+    monkeypatch.setattr(loop.Loop, "pause", 0.3)
+    monkeypatch.setattr(Service, "_wake", lambda _: None)  # So that a turn takes a pause.
+    topics = scores, _ = real_kafka.topic(partitions=1), real_kafka.topic(partitions=1)
+    names, quick = "abcdefghij", {"wait": "1s", "lateness": "1s", "default": 0}
+    config = {"kafka": real_kafka.config, "models": [model(*topics, name, labels=quick) for name in names]}
+    with service(config) as running:
+        reaches(running, "monitor_model_stale", 0)
+        real_kafka.produce(scores, predictions(["old"], at=lambda _: time.time() - DAY))
+        real_kafka.produce(scores, predictions(["new"], at=lambda _: time.time()))
+        reaches(running, "model_predictions", len(names))  # The last turn came after `wait` + `lateness`.
+        assert value(running, "monitor_records_rejected_total") == 1
+        real_kafka.produce(scores, predictions(["last"], at=lambda _: time.time()))
+        reaches(running, "monitor_records_total", 3)
+        assert value(running, "model_predictions") < 2 * len(names)
+    with service(config) as running:
+        reaches(running, "model_pairs", 2 * len(names))
+        assert value(running, "monitor_events_total", result="late") == len(names)
+        assert value(running, "monitor_events_total", result="duplicate") == 0
 
 
 def test_a_topic_that_comes_late_and_grows_is_read(real_kafka, client_name, service):

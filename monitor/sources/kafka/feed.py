@@ -23,7 +23,7 @@ from monitor.times import FOREVER, HOUR, MINUTE
 
 _PAUSE_SECONDS = 4
 _PIECE = 50_000  # Records that are decoded at a time.
-_HAUL_BYTES = 256 * 2**20
+_HAUL, _HAUL_BYTES = 1_500_000, 256 * 2**20
 
 
 class Feed:
@@ -35,6 +35,7 @@ class Feed:
         self.paused: dict[str, tuple[str, float]] = {}  # By topic: why, and when to try again.
         self._incomplete: set[str] = set()  # Topics of which the last survey missed some partition.
         self._survey: Survey | None = None
+        self.haul = Haul()
         self.expecting = False  # Records are on their way, so the next round should come at once.
 
     def serve(self, models: list[Model], config: Config) -> None:
@@ -44,7 +45,11 @@ class Feed:
         self.lanes = {key: lane for key, lane in self.lanes.items() if key[0] in self.topics}
         self.paused = {}
         # Each model costs some milliseconds a batch, whatever its size.
-        self._haul = min(max(_PIECE, 3000 * len(models)), 1_500_000)
+        self._pieces = min(max(_PIECE, 3000 * len(models)), _HAUL) // _PIECE
+
+    @property
+    def behind(self) -> bool:
+        return any(lane.behind for lane in self.lanes.values())
 
     def to_save(self) -> list[Sequence[Any]]:
         return [(*key, lane.topic_id, lane.position, lane.blind) for key, lane in self.lanes.items()]
@@ -87,18 +92,18 @@ class Feed:
         self.serve(self.models + other.models, config)
 
     def read(self, survey: Survey) -> Haul:
-        haul = Haul()
+        """What the models have not taken must not be left behind by a checkpoint or a change of config."""
+        haul = self.haul = Haul(self.haul)
         if survey is not self._survey:
             haul.gaps += self._take_in(survey)
             self._survey = survey
         haul.gaps += filter(None, (self.fetcher.mend(lane) for lane in self.lanes.values() if lane.online))
         if haul.gaps:
             self.fetcher.close()  # Its reader stands at the old offsets.
-        for _ in range(self._haul // _PIECE):
+        for _ in range(self._pieces):
             before = len(haul.messages)
             self._read_piece(survey, haul)
-            behind = any(lane.behind for lane in self.lanes.values())
-            if not behind or len(haul.messages) == before or haul.messages.size >= _HAUL_BYTES:
+            if not self.behind or len(haul.messages) == before or haul.messages.size >= _HAUL_BYTES:
                 break
         return haul
 

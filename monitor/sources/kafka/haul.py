@@ -1,10 +1,9 @@
-"""What a feed has read and decoded in one round."""
+"""What a feed has read and decoded, until its models have taken it."""
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
-from functools import cached_property
 
 from monitor.columns import Columns, concat, length
 from monitor.events.batch import Batch, Decoded, Rejection
@@ -16,15 +15,20 @@ from monitor.sources.kafka.messages import NO_MESSAGES, Messages
 class Haul:
     """In batches and rejections, `record` is a position in `messages`."""
 
-    def __init__(self) -> None:
-        self.messages = NO_MESSAGES
+    def __init__(self, last: "Haul | None" = None) -> None:
+        """The events of the `last` haul that no model has taken yet are carried over."""
+        last = last if last and last.waiting else None
+        self.messages: Messages = last.messages if last else NO_MESSAGES
+        # Where each partition's records start, each model's events, and the records that were set aside.
+        self._runs: list[tuple[int, Partition]] = last._runs if last else []
+        self._pieces: dict[str, list[tuple[int, Batch]]] = last._pieces if last else defaultdict(list)
+        self.refused: set[int] = last.refused if last else set()
+        # The rest is of this round alone.
         self.rejections: list[Rejection] = []
         self.records: Counter[str] = Counter()  # By topic.
         self.unrouted: dict[str, Counter[str]] = defaultdict(Counter)  # By topic and reason.
         self.gaps: list[Gap] = []
         self.lost_until: dict[str, int] = {}  # By topic: the event time where a gap ends.
-        self._runs: list[tuple[int, Partition]] = []  # Where each partition's records start.
-        self._pieces: dict[str, list[tuple[int, Batch]]] = defaultdict(list)
 
     def add(self, topic: str, parts: Mapping[Partition, Messages], decoded: Decoded) -> None:
         base = end = len(self.messages)
@@ -41,10 +45,13 @@ class Haul:
     def partition(self, record: int) -> Partition:
         return self._runs[bisect_right(self._runs, record, key=lambda run: run[0]) - 1][1]
 
-    @cached_property
-    def batches(self) -> dict[str, Batch]:
-        """One for each model, once all has been added."""
-        return {name: _joined(self._pieces.pop(name)) for name in list(self._pieces)}
+    @property
+    def waiting(self) -> Collection[str]:
+        """The models that have events to take, the longest waiting first."""
+        return self._pieces.keys()
+
+    def take(self, model: str) -> Batch:
+        return _joined(self._pieces.pop(model))
 
 
 def _joined(pieces: list[tuple[int, Batch]]) -> Batch:
