@@ -48,7 +48,7 @@ class ModelPipeline:
         self._meanings = column_meanings(config, formulas)
         saved = shelf.get("model") or {}
         self.roster = Roster(saved.get("firing"))
-        if saved and saved["identity"] != self._identity:
+        if saved and saved["identity"] != join_identity(config, formulas, saved["listed"]) + identity:
             self.roster.retire(keep=(), time=saved["clock"])
             shelf.clear()
             saved = {}
@@ -234,6 +234,7 @@ class ModelPipeline:
         self._intake.save()
         state = {
             "identity": self._identity,
+            "listed": len(self.config.classes or ()),
             "meanings": self._meanings,
             "clock": self.clock,
             "gaps": self._gaps,

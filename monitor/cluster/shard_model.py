@@ -10,7 +10,7 @@ import numpy as np
 from monitor.alerts import habits_counts
 from monitor.changes import Changes
 from monitor.columns import Array, Columns, concat, length, take
-from monitor.config.identity import column_meanings, join_identity
+from monitor.config.identity import column_meanings, join_identity, outcome_identity
 from monitor.config.model import Model, window_length
 from monitor.config.root import Limits
 from monitor.drift import summary
@@ -71,7 +71,7 @@ def grain(model: Model) -> int:
 def definition(model: Model) -> str:
     """Changes whenever the same events would give another partial."""
     formulas = ModelFormulas(model)
-    outcomes = [outcome.model_dump(exclude={"unit", "better"}) for outcome in model.outcomes]
+    outcomes = list(map(outcome_identity, model.outcomes))
     drift = model.drift and list(report_ages(model))
     meanings = column_meanings(model, formulas)
     return digest([join_identity(model, formulas), meanings, outcomes, model.features, grain(model), drift])

@@ -1,8 +1,9 @@
 """A model's formulas: SQL expressions over one event, evaluated a column at a time."""
 
+import re
 from collections.abc import Collection, Mapping
 from functools import lru_cache
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,10 +13,18 @@ from monitor.config.model import Cells, Model
 
 FieldType = Literal["number", "text"]
 BUILT_IN = ("prediction", "label", "score")
+_WORDS = re.compile(r"""--[^\n]*|/\*.*?\*/|((?:'[^']*')+|(?:"[^"]*")+|(?:`[^`]*`)+|[\w.$]+|\S)""", re.DOTALL)
 
 
 def column_name(name: str, type_: FieldType) -> str:
     return name if name in BUILT_IN else f"{type_}:{name}"
+
+
+def bare(given: Any) -> Any:
+    """Formulas, alone or in a dict, without their spacing and comments."""
+    if isinstance(given, dict):
+        return {key: bare(value) for key, value in given.items()}
+    return given and [word for word in _WORDS.findall(given) if word]
 
 
 def label_fields(model: Model) -> set[str]:

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from monitor.columns import Array, Columns, length
+from monitor.config.identity import outcome_identity
 from monitor.config.model import Figure, Model, Outcome
 from monitor.events.formula import ModelFormulas
 from monitor.export.series import Family, Unit
@@ -62,8 +63,8 @@ class Worth:
         self.outcome, self.name, self._model, self._facts = outcome, outcome.name, model, facts
         self.formulas = formulas.outcomes[outcome.name]
         self.inputs = {f"{kind}:{name}" for f in self.formulas.values() for name, kind in f.inputs.items()}
-        definition = outcome.model_dump(include={"name", "value", "per", "without_model"})
-        self.digest = digest([definition, {name: meanings[name] for name in self.inputs & meanings.keys()}])
+        read = {name: meanings[name] for name in self.inputs & meanings.keys()}
+        self.digest = digest([outcome_identity(outcome), read])
 
     @property
     def since(self) -> int:

@@ -8,6 +8,7 @@ import pytest
 
 from monitor.errors import StateError
 from monitor.join import memory
+from monitor.state.codec import pack, unpack
 from monitor.state.store import Store
 from tests.core import oracle, streams
 from tests.core.streams import NOW, config
@@ -145,6 +146,48 @@ class TestChangedConfig:
         assert [(t.model, t.state) for t in driver.pipeline.take_retired()] == [("m", "resolved")]
         driver.checkpoint()
         assert driver.store.keys("models/m/") == list((tmp_path / "rows").iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("value", "kept"),
+    [
+        ("CASE WHEN shop='a -- b'\n  THEN fee*label /* net */ END -- of tax", True),
+        ("CASE WHEN shop = 'a --b' THEN fee * label END", False),
+        ("CASE WHEN shop = 'a -- b' THEN fee + label END", False),
+    ],
+)
+def test_a_formula_is_the_same_whatever_its_spacing_and_comments(drive, value, kept):
+    def model(value, weight):
+        outcomes = [{"name": "fees", "unit": "dollars", "value": value}]
+        return config("binary", labels={"weight": weight}, outcomes=outcomes)
+
+    driver = drive(model("CASE WHEN shop = 'a -- b' THEN fee * label END", "1 + 1"))
+    common = {"id": 1, "timestamp": NOW - 9}
+    driver.send([common | {"score": 0.9, "shop": "a -- b", "fee": 5}], [common | {"label": 1}])
+    driver.advance(NOW).reconfigure(model(value, "1+1"))
+    assert (driver.advance(NOW).value("pairs"), driver.value("outcome")) == (1, 10 if kept else None)
+
+
+@pytest.mark.parametrize(("classes", "pairs"), [("abc", 2), ("cba", 1), ("acb", 1)])
+def test_a_class_at_the_end_of_the_list_keeps_the_model(drive, classes, pairs):
+    def send(id, probabilities, label):
+        common = {"id": id, "timestamp": NOW - 9}
+        driver.send([common | {"probabilities": probabilities}], [common | {"label": label}])
+
+    driver = drive(config("multiclass", classes=["a", "b"]))
+    send(1, [0.1, 0.9], "b")
+    driver.advance(NOW).reconfigure(config("multiclass", classes=list(classes)))
+    send(2, [0.1, 0.1, 0.8], classes[2])
+    assert (driver.advance(NOW).value("pairs"), driver.value("accuracy")) == (pairs, 1)
+
+
+@pytest.mark.parametrize("dtype", ["?", "u1", "<i2", ">u8", "<f8", "S7"])
+@pytest.mark.parametrize("shape", [(), (0, 2), (3,), (900, 5)])
+def test_an_array_comes_back_as_it_was_stored_and_can_be_changed(dtype, shape):
+    given = np.random.default_rng(0).integers(9, size=shape).astype(dtype).T
+    found = unpack(pack(np.asarray(given)))
+    assert found.flags.writeable
+    np.testing.assert_array_equal(found, np.asarray(given), strict=True)
 
 
 @pytest.mark.parametrize(
