@@ -27,6 +27,7 @@ from monitor.sources.kafka.feed import Feed
 from monitor.sources.kafka.haul import Haul
 from monitor.sources.kafka.survey import Survey
 
+_EVENTS_A_TRANSACTION = 400_000
 _Places = dict[Partition, tuple[Any, ...] | None]  # Where a model stands in each partition.
 
 
@@ -96,7 +97,7 @@ class Router:
         own, seen, hauls = self._narrowed(survey), set[str](), []
         self._busy = False
         for feed in self.feeds:
-            hauls.append(haul := feed.read(own))
+            hauls.append(haul := feed.read(own, _EVENTS_A_TRANSACTION))
             self._ledger.enter(haul, seen, self._link.dead)
             seen |= feed.topics
             self._busy |= feed.behind and bool(haul.records or haul.gaps or feed.expecting)

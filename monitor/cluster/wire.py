@@ -83,7 +83,7 @@ class Unreadable(MonitorError):
 
 
 def encode(value: Any) -> bytes:
-    return bytes([FORMAT]) + pack(value)
+    return bytes([FORMAT]) + pack(value, compress=False)  # The producer does that.
 
 
 def decode(data: bytes | None, topic: str) -> Any:

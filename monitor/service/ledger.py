@@ -45,13 +45,13 @@ class Ledger:
                 place = {
                     "topic": topic,
                     "partition": number,
-                    "offset": haul.messages.offset(record),
+                    "offset": haul.message(record).offset(0),
                     "reason": reason,
                 }
                 place |= {"model": rejection.model} if rejection.model else {}
                 log.warning("A record was set aside: %s.", rejection.detail, extra={"fields": place})
             if dead:
-                letters.append(letter(haul.messages[record : record + 1], partition, rejection))
+                letters.append(letter(haul.message(record), partition, rejection))
         if dead and letters:
             dead.send(letters)
 

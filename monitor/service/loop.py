@@ -9,6 +9,7 @@ from monitor.service.feeds import Feeds, positions
 from monitor.service.watch import Watch
 from monitor.service.worker import Worker
 from monitor.sources.kafka.feed import Feed
+from monitor.sources.kafka.fetcher import BATCH_BYTES
 from monitor.sources.kafka.haul import Haul
 from monitor.sources.kafka.wall import WallClock
 from monitor.state.store import Store
@@ -87,7 +88,8 @@ class Loop(Worker):
     def _whose_turn(self, feed: Feed, haul: Haul) -> list[str]:
         """A turn costs milliseconds however few its events, so many live models go a few to a round."""
         live = len(list(self.feeds)) == 1 and not (feed.behind or haul.gaps or haul.lost_until)
-        return list(islice(haul.waiting, _MODELS_A_ROUND if live and len(haul.messages) < _CARRIED else None))
+        light = haul.count < _CARRIED and haul.bytes < BATCH_BYTES
+        return list(islice(haul.waiting, _MODELS_A_ROUND if live and light else None))
 
     def _serve(self, feed: Feed, haul: Haul, names: list[str], idle: Collection[str], seen: set[str]) -> None:
         wall = self.wall.latest()

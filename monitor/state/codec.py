@@ -1,5 +1,6 @@
 """Values as bytes: MessagePack with NumPy arrays, behind a checksum."""
 
+from functools import partial
 from typing import Any
 
 import lz4.block
@@ -11,10 +12,11 @@ _PLAIN, _COMPRESSED = 1, 2
 _WORTH_COMPRESSING = 2048  # Bytes.
 
 
-def _encode(value: Any) -> Any:
+def _encode(compress: bool, value: Any) -> Any:
     if isinstance(value, np.ndarray):
         code, raw = _PLAIN, value.tobytes()
-        if len(raw) >= _WORTH_COMPRESSING:  # Every item's first byte, then every second: those are alike.
+        if compress and len(raw) >= _WORTH_COMPRESSING:
+            # Every item's first byte, then every second: those are alike.
             planes = np.frombuffer(raw, np.uint8).reshape(-1, value.itemsize).T
             code, raw = _COMPRESSED, lz4.block.compress(planes.tobytes())
         return msgspec.msgpack.Ext(code, msgspec.msgpack.encode((value.dtype.str, value.shape, raw)))
@@ -31,13 +33,13 @@ def _decode(code: int, data: memoryview) -> Any:
     return planes.T.copy().view(dtype).reshape(shape)
 
 
-_ENCODER = msgspec.msgpack.Encoder(enc_hook=_encode)
+_ENCODERS = [msgspec.msgpack.Encoder(enc_hook=partial(_encode, compress)) for compress in (False, True)]
 _DECODER = msgspec.msgpack.Decoder(ext_hook=_decode)
 
 
-def pack(value: Any, seed: int = 0) -> bytes:
+def pack(value: Any, seed: int = 0, *, compress: bool = True) -> bytes:
     """Tuples come back as lists, except as keys, and dataclasses as dicts."""
-    body = _ENCODER.encode(value)
+    body = _ENCODERS[compress].encode(value)
     return xxhash.xxh3_64_digest(body, seed) + body
 
 

@@ -23,7 +23,8 @@ from monitor.times import FOREVER, HOUR, MINUTE
 
 _PAUSE_SECONDS = 4
 _PIECE = 50_000  # Records that are decoded at a time.
-_HAUL, _HAUL_BYTES = 1_500_000, 256 * 2**20
+_EVENTS_A_MODEL, _HAUL_BYTES, _HAUL_SECONDS = 3000, 256 * 2**20, 10
+_MOST_REJECTED = 10_000  # They wait for the end of the haul to be logged, and to go to the dead letters.
 
 
 class Feed:
@@ -44,8 +45,6 @@ class Feed:
         self.topics = {topic for circle in self._circles for topic in circle}
         self.lanes = {key: lane for key, lane in self.lanes.items() if key[0] in self.topics}
         self.paused = {}
-        # Each model costs some milliseconds a batch, whatever its size.
-        self._pieces = min(max(_PIECE, 3000 * len(models)), _HAUL) // _PIECE
 
     @property
     def behind(self) -> bool:
@@ -91,7 +90,7 @@ class Feed:
         self._incomplete |= other._incomplete
         self.serve(self.models + other.models, config)
 
-    def read(self, survey: Survey) -> Haul:
+    def read(self, survey: Survey, most: int = 1_500_000) -> Haul:
         """What the models have not taken must not be left behind by a checkpoint or a change of config."""
         haul = self.haul = Haul(self.haul)
         if survey is not self._survey:
@@ -100,12 +99,15 @@ class Feed:
         haul.gaps += filter(None, (self.fetcher.mend(lane) for lane in self.lanes.values() if lane.online))
         if haul.gaps:
             self.fetcher.close()  # Its reader stands at the old offsets.
-        for _ in range(self._pieces):
-            before = len(haul.messages)
+        # Each model costs some milliseconds a haul, whatever its size, so many models need a large one.
+        wanted, deadline = min(_EVENTS_A_MODEL * len(self.models), most), time.monotonic() + _HAUL_SECONDS
+        while True:
+            before = haul.count
             self._read_piece(survey, haul)
-            if not self.behind or len(haul.messages) == before or haul.messages.size >= _HAUL_BYTES:
-                break
-        return haul
+            enough = max(haul.count, haul.events) + _PIECE > wanted or time.monotonic() > deadline
+            heavy = haul.bytes >= _HAUL_BYTES or len(haul.rejections) >= _MOST_REJECTED
+            if enough or heavy or haul.count == before or not self.behind:
+                return haul
 
     def _read_piece(self, survey: Survey, haul: Haul) -> None:
         open_lanes = self._open_lanes()
