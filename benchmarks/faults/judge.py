@@ -5,7 +5,6 @@ import itertools
 import re
 import threading
 from collections import defaultdict
-from unittest import mock
 
 from benchmarks.faults.traffic import WAIT
 from tests.core import oracle
@@ -36,17 +35,16 @@ def counts(sent):
 
 def _gauges(stream, predictions, labels, clock, blind):
     """`blind` says of a prediction whether its labels may have been lost, so that it takes no default."""
-    with mock.patch.dict(oracle.LENGTHS, {"1m": 60}):
-        series = oracle.expected(stream.model, predictions, labels, clock, **stream.rules)
-        if "default" not in stream.model["labels"]:
-            return series
-        seen = [event for event in predictions if not blind(event)]
-        withheld = len(oracle.first_of_each(predictions)) - len(oracle.first_of_each(seen))
-        if withheld:
-            series = {key: value for key, value in series.items() if key[0].endswith(_OF_PREDICTIONS)}
-            paired = oracle.expected(stream.model, seen, labels, clock, **stream.rules)
-            others = (*_OF_PREDICTIONS, "label_coverage")
-            series |= {key: value for key, value in paired.items() if not key[0].endswith(others)}
+    series = oracle.expected(stream.model, predictions, labels, clock, **stream.rules)
+    if "default" not in stream.model["labels"]:
+        return series
+    seen = [event for event in predictions if not blind(event)]
+    withheld = len(oracle.first_of_each(predictions)) - len(oracle.first_of_each(seen))
+    if withheld:
+        series = {key: value for key, value in series.items() if key[0].endswith(_OF_PREDICTIONS)}
+        paired = oracle.expected(stream.model, seen, labels, clock, **stream.rules)
+        others = (*_OF_PREDICTIONS, "label_coverage")
+        series |= {key: value for key, value in paired.items() if not key[0].endswith(others)}
     return series | {series_key("model_defaults_withheld", model=stream.model["name"]): withheld}
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn import metrics
 
 DAY = 86400
-LENGTHS = {"10m": 600, "1h": 3600, "6h": 21600, "24h": DAY, "7d": 7 * DAY, "all": math.inf}
+LENGTHS = {"1m": 60, "10m": 600, "1h": 3600, "6h": 21600, "24h": DAY, "7d": 7 * DAY, "all": math.inf}
 # From histograms: a + b / pairs, absolute. All else is held to 1e-6, relative.
 APPROXIMATE = {"auroc": (2e-4, 0.5), "average_precision": (2e-3, 4), "nmae": (5e-3, 0)}
 

@@ -40,10 +40,11 @@ def test_models_that_take_turns_lose_nothing_to_a_stop_and_count_a_record_once(
     real_kafka, service, monkeypatch
 ):
     monkeypatch.setattr(loop, "_MODELS_A_ROUND", 1)
+    monkeypatch.setattr(loop, "_CHECKPOINT_SECONDS", 600)
     monkeypatch.setattr(loop.Loop, "pause", 0.3)
     monkeypatch.setattr(Service, "_wake", lambda _: None)  # So that a turn takes a pause.
     topics = scores, _ = real_kafka.topic(partitions=1), real_kafka.topic(partitions=1)
-    names, quick = "abcdefghij", {"wait": "1s", "lateness": "1s", "default": 0}
+    names, quick = "abcdefghijklmnop", {"wait": "1s", "lateness": "2s", "default": 0}
     config = {"kafka": real_kafka.config, "models": [model(*topics, name, labels=quick) for name in names]}
     with service(config) as running:
         reaches(running, "monitor_model_stale", 0)
