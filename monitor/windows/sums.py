@@ -1,5 +1,6 @@
 """From events to tallies: what each row adds, summed by time cell and by group."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -115,35 +116,46 @@ def _added(numbered: Iterable[_Numbered], cells: Array, members: Members) -> Ite
         heads = np.concatenate([stats[which] << tally.STAT_SHIFT | limb for which, limb, _ in cut])
         digits = [line for *_, matrix in cut for line in matrix]
 
-        # The bins that occur make a box in each cell, small enough to be counted densely when rows are many.
-        places, box = cells[rows], []
+        # The bins that occur make a box, which is small enough to be counted densely when rows are many.
+        places, box = np.zeros(values.shape[1], np.int64), []
         for bins, shift in addend.bins:
             low = int(bins.min())
             box.append((low, int(bins.max()) - low + 1, shift))
             places = places * box[-1][1] + (bins - low)
-        places, groups, sums = _by_group(places, digits, members, rows, addend.by_segment)
-        keys = groups << tally.GROUP_SHIFT
+        size = math.prod(extent for _, extent, _ in box)
+        index, sums = _by_group(cells[rows], places, size, digits, members, rows, addend.by_segment)
+        keys = np.zeros(len(index), np.int64)
         for low, extent, shift in reversed(box):
-            places, position = np.divmod(places, extent)
+            index, position = np.divmod(index, extent)
             keys |= position + low << shift
+        cell, group = np.divmod(index, members.width if addend.by_segment else 1)
+        keys |= group << tally.GROUP_SHIFT
         limb, column = sums.nonzero()
-        yield Entries(places[column], heads[limb] | keys[column], sums[limb, column].astype(np.int64))
+        yield Entries(cell[column], heads[limb] | keys[column], sums[limb, column].astype(np.int64))
 
 
 def _by_group(
-    places: Array, digits: Sequence[Array], members: Members, rows: Array | slice, by_segment: bool
-) -> tuple[Array, Array, Array]:
-    """The places and groups that occur together, and the sums of the digits there."""
+    cells: Array,
+    places: Array,
+    size: int,
+    digits: Sequence[Array],
+    members: Members,
+    rows: Array | slice,
+    by_segment: bool,
+) -> tuple[Array, Array]:
+    """Sums by cell, group and place in a box of this `size`: one index, in the order that keys have."""
     width = members.width if by_segment else 1
-    if by_segment and len(members.groups) > 2 and len(places) > _MANY:
+    if by_segment and len(members.groups) > 2 and len(cells) > _MANY:
         kinds, of_kinds = members.kinds
-        if (int(places.max()) + 1) * (count := of_kinds.groups.shape[1]) < len(places):
+        if (int(cells.max()) + 1) * (count := of_kinds.groups.shape[1]) * size < len(cells):
             # Each row is then added once, and only the few sums go to several groups.
-            both, sums = sum_by((places * count + kinds[rows])[None], digits)
-            (places, rows), digits, members = np.divmod(both, count), list(sums), of_kinds
+            index, sums = sum_by(((cells * count + kinds[rows]) * size + places)[None], digits)
+            (cells, rows), places = np.divmod(index // size, count), index % size
+            digits, members = list(sums), of_kinds
     groups = (members.groups if by_segment else members.groups[:1])[:, rows]
-    both, sums = sum_by(np.where(groups < 0, -1, places * width + groups), digits)
-    return *np.divmod(both, width), sums
+    index = groups * size + (cells * (width * size) + places)
+    index[groups < 0] = -1
+    return sum_by(index, digits)
 
 
 def _with_scalars_together(addends: Iterable[Addend]) -> Iterator[Addend]:
