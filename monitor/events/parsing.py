@@ -23,6 +23,7 @@ _MAX_POSITION = 16
 # Keys that msgspec refuses, or that may be positions.
 _UNFIT = re.compile(r'[\\"\0-\x1f\ud800-\udfff]|^\d+$')
 _CHUNK = 256  # Records that are scanned at a time, so that they stay in the cache.
+_SCANNED_TOGETHER = 8192  # Bytes a record. The scan may take 16 times the chunk in memory.
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 
 
@@ -147,7 +148,8 @@ class JsonParser:
         for start in range(0, len(records), _CHUNK):
             chunk = records[start : start + _CHUNK]
             longest = max(map(len, chunk))
-            if longest <= size and (longest <= 2 * depth or not _crowded(b"".join(chunk), depth, longest)):
+            short = longest <= min(size, _SCANNED_TOGETHER)
+            if short and (longest <= 2 * depth or not _crowded(b"".join(chunk), depth, longest)):
                 continue
             for i, record in enumerate(chunk, start):
                 if len(record) > size:

@@ -18,7 +18,7 @@ from monitor.alerts.transition import Transition
 from monitor.export.snapshot import Snapshot
 from monitor.model import ModelPipeline
 
-_SHARE_OF_A_CORE = 0.02
+_SHARE_OF_A_CORE, _SHARE_FOR_A_FEW, _A_FEW = 0.02, 0.15, 25  # Many models must cost little when idle.
 _MOST_SECONDS = 0.5  # That can be saved up.
 _SECONDS_AT_A_TIME = 0.7  # Then Kafka is read again, so that the next models show fresher totals.
 
@@ -54,7 +54,8 @@ class Showcase:
                 self._shown[name] = _Shown(own, gap, _with_gap(own, gap))
 
         now = time.monotonic()
-        earned, self._allowed_at = (now - self._allowed_at) * _SHARE_OF_A_CORE, now
+        share = _SHARE_FOR_A_FEW if len(models) <= _A_FEW else _SHARE_OF_A_CORE
+        earned, self._allowed_at = (now - self._allowed_at) * share, now
         self._allowance = min(self._allowance + earned, _MOST_SECONDS)
         for name in (name for name in models if name in touched):
             self._waiting[name] = None
