@@ -32,6 +32,18 @@ def eligible(name: str, events: Columns) -> Array:
     return present if name in WITH_SHADOWS else present & events["primary"]
 
 
+def _as_numbers(short: Array) -> Array:
+    """Texts of up to 8 bytes, in the same order. So they compare several times faster."""
+    return short.astype("S8").view(">u8").astype(np.uint64)
+
+
+def _counted(values: Array) -> tuple[Array, Array]:
+    if values.itemsize > 8:
+        return np.unique(values, return_counts=True)
+    numbers, counts = np.unique(_as_numbers(values), return_counts=True)
+    return numbers.astype(">u8").view("S8"), counts
+
+
 class Groups:
     def __init__(
         self,
@@ -118,10 +130,9 @@ class Groups:
             places = sorted((segment.places | {OTHER: segment.other}).items())
             self._tables[name] = np.array([value for value, _ in places]), np.array([g for _, g in places])
         known, groups = self._tables[name]
-        if values.itemsize <= 8:  # As integers, short texts compare several times faster.
+        if values.itemsize <= 8:
             short = np.strings.str_len(known) <= 8
-            known, groups = known[short].astype("S8").view(">u8").astype(np.uint64), groups[short]
-            values = values.astype("S8").view(">u8").astype(np.uint64)
+            known, groups, values = _as_numbers(known[short]), groups[short], _as_numbers(values)
         position = known.searchsorted(values).clip(max=len(known) - 1)
         return np.where(known[position] == values, groups[position], self.segments[name].other)
 
@@ -131,10 +142,9 @@ class Groups:
         numbers_left = len(self._free) + (1 << GROUP_BITS) - len(self._after) - 1000
         chosen = [value for among, value in self._pinned if among == name and (values == value).any()]
         if (room := min(self._limit - len(segment.places), numbers_left) - len(chosen)) > 0:
-            distinct, counts = np.unique(
-                values[(values != OTHER) & ~np.isin(values, chosen)], return_counts=True
-            )
-            chosen += distinct[(-counts).argsort(kind="stable")[:room]].tolist()
+            distinct, counts = _counted(values)
+            distinct = distinct[(-counts).argsort(kind="stable")]
+            chosen += distinct[~np.isin(distinct, [OTHER, *chosen])][:room].tolist()
         for value in chosen:
             segment.places[value] = self._new(segment.folded_until)
         if chosen:
