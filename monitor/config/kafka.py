@@ -102,7 +102,7 @@ class Kafka(Section):
     group: str = Field("model-monitor", min_length=1)
     """The consumer group under which lag tools find the monitor's offsets."""
     client: Literal["kafka-python", "confluent"] = "kafka-python"
-    """`confluent` is somewhat faster, and needs the extra of that name."""
+    """`confluent` is librdkafka, and needs the extra of that name."""
     tls: Tls | bool | None = None
     """By default on with `sasl`, so that no password travels in the clear, and otherwise off."""
     sasl: Sasl | None = None

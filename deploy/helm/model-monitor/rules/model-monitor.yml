@@ -280,7 +280,7 @@ groups:
         ## Mitigation
 
         - If the lag is falling, wait.
-        - Otherwise give the process a whole core and a faster disk, set `kafka.client: confluent`, or use fewer
+        - Otherwise give the process a whole core and a faster disk, or use fewer
           segments and features.
         - If one process cannot keep up, run a cluster.
   - alert: MonitorStale
