@@ -280,8 +280,7 @@ groups:
         ## Mitigation
 
         - If the lag is falling, wait.
-        - Otherwise give the process a whole core and a faster disk, or use fewer
-          segments and features.
+        - Otherwise give the process a whole core and a faster disk, or use fewer segments and features.
         - If one process cannot keep up, run a cluster.
   - alert: MonitorStale
     expr: count by (job) (max by (job, model) (monitor_model_stale{job="model-monitor"} == 1 unless delta(monitor_clock_lag_seconds{job="model-monitor"}[10m]) < 0)) unless on (job) (monitor_broker_reachable{job="model-monitor"} == 0 or monitor_healthy{job="model-monitor"} == 0)
