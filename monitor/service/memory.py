@@ -5,7 +5,7 @@ import gc
 import platform
 import time
 
-_FULL_SHARE = 0.01  # Of the CPU time, for collections that walk everything.
+_FULL_SHARE = 0.01  # Of the time, for collections that walk everything.
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # From malloc.h.
 
 
@@ -29,8 +29,9 @@ class Sweeper:
         self._full_at = 0.0
 
     def sweep(self) -> None:
-        if (began := time.thread_time()) < self._full_at:
+        if time.monotonic() < self._full_at:
             gc.collect(1)
             return
+        began = time.thread_time()
         gc.collect()
-        self._full_at = began + (time.thread_time() - began) / _FULL_SHARE
+        self._full_at = time.monotonic() + (time.thread_time() - began) / _FULL_SHARE
